@@ -1,0 +1,24 @@
+use serde::{Deserialize, Serialize};
+
+/// What a run does with the rows that it selects.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Mode {
+    Archive,
+    CopyOnly,
+    Purge,
+    /// An archive run in the other direction: it copies to the source and deletes from the archive.
+    Restore,
+}
+
+impl Mode {
+    pub fn copies(self) -> bool {
+        self != Self::Purge
+    }
+
+    /// Whether rows are deleted from the side that they are read from.
+    pub fn deletes(self) -> bool {
+        self != Self::CopyOnly
+    }
+}

@@ -1,0 +1,126 @@
+//! A job's tables, the relations between them, and the order in which they are copied and deleted.
+
+use std::collections::BTreeMap;
+
+use petgraph::algo::tarjan_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use crate::config::{Action, Dependency, Job, Relation};
+
+/// A table's place in [`Graph::tables`].
+pub type TableId = usize;
+
+pub const ROOT: TableId = 0;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Node {
+    pub name: String,
+    pub primary_key: Vec<String>,
+    /// False for a table that only blocks.
+    pub moves: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Edge {
+    pub parent: TableId,
+    pub child: TableId,
+    pub foreign_key: Vec<String>,
+    /// The parent's columns: its primary key, unless the relation names others.
+    pub references: Vec<String>,
+    pub matches: BTreeMap<String, String>,
+    pub action: Action,
+    pub dependency: Dependency,
+}
+
+/// Moving tables that must be handled together. Most groups are one table.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Group {
+    pub tables: Vec<TableId>,
+    /// Whether its tables refer to themselves or each other, so that only their rows' real links give an order.
+    pub cyclic: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Graph {
+    /// Each table once, in the order of the config file. The root is first.
+    pub tables: Vec<Node>,
+    /// Each relation once, in the order of the config file.
+    pub edges: Vec<Edge>,
+    /// Parents before children.
+    pub groups: Vec<Group>,
+}
+
+impl Graph {
+    pub fn new(job: &Job) -> Self {
+        let root = Node { name: job.root_table.clone(), primary_key: job.primary_key.clone(), moves: true };
+        let mut graph = Self { tables: vec![root], edges: Vec::new(), groups: Vec::new() };
+        graph.add(ROOT, &job.relations);
+        graph.groups = graph.sorted_groups();
+        graph
+    }
+
+    pub fn find(&self, name: &str) -> Option<TableId> {
+        self.tables.iter().position(|table| table.name == name)
+    }
+
+    /// The moving tables, parents first. Rows are deleted in the opposite order.
+    pub fn copy_order(&self) -> impl DoubleEndedIterator<Item = TableId> {
+        self.groups.iter().flat_map(|group| group.tables.iter().copied())
+    }
+
+    pub fn edges_from(&self, parent: TableId) -> impl Iterator<Item = &Edge> {
+        self.edges.iter().filter(move |edge| edge.parent == parent)
+    }
+
+    /// A relation as people write it: `items.order_id → orders`.
+    pub fn describe(&self, edge: &Edge) -> String {
+        let (child, parent) = (&self.tables[edge.child].name, &self.tables[edge.parent].name);
+        match edge.foreign_key.as_slice() {
+            [column] => format!("{child}.{column} → {parent}"),
+            columns => format!("{child}({}) → {parent}", columns.join(", ")),
+        }
+    }
+
+    fn add(&mut self, parent: TableId, relations: &[Relation]) {
+        for relation in relations {
+            let child = self.find(&relation.table).unwrap_or_else(|| {
+                let (name, primary_key) = (relation.table.clone(), relation.primary_key.clone());
+                self.tables.push(Node { name, primary_key, moves: false });
+                self.tables.len() - 1
+            });
+            self.tables[child].moves |= relation.action == Action::Move;
+            let edge = Edge {
+                parent,
+                child,
+                foreign_key: relation.foreign_key.clone(),
+                references: relation.references.clone().unwrap_or_else(|| self.tables[parent].primary_key.clone()),
+                matches: relation.matches.clone(),
+                action: relation.action,
+                dependency: relation.dependency_type,
+            };
+            if !self.edges.contains(&edge) {
+                self.edges.push(edge);
+            }
+            self.add(child, &relation.relations);
+        }
+    }
+
+    /// A blocking relation orders its tables too: a blocker that is leaving must go before the row it refers to.
+    fn sorted_groups(&self) -> Vec<Group> {
+        let mut links = DiGraph::<(), ()>::new();
+        for _ in &self.tables {
+            links.add_node(());
+        }
+        for edge in &self.edges {
+            links.add_edge(NodeIndex::new(edge.parent), NodeIndex::new(edge.child), ());
+        }
+        let group = |component: Vec<NodeIndex>| {
+            let cyclic = component.len() > 1 || links.contains_edge(component[0], component[0]);
+            let mut tables: Vec<_> = component.iter().map(|node| node.index()).collect();
+            tables.retain(|&table| self.tables[table].moves);
+            tables.sort_unstable();
+            Group { tables, cyclic }
+        };
+        tarjan_scc(&links).into_iter().rev().map(group).filter(|group| !group.tables.is_empty()).collect()
+    }
+}

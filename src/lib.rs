@@ -1,0 +1,12 @@
+//! Rowferry moves old rows, with all the rows that belong with them, from a production MySQL or MariaDB to an archive.
+//!
+//! The modules stand in layers, one to a paragraph. A module imports only from the paragraphs above its own.
+
+pub mod mysql;
+
+pub mod config;
+pub mod schema;
+
+pub mod graph;
+
+pub mod store;

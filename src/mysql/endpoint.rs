@@ -1,0 +1,147 @@
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sqlx::mysql::{MySqlConnectOptions, MySqlPoolOptions, MySqlSslMode};
+use sqlx::{ConnectOptions, MySqlPool};
+
+use super::{Connection, Error, Result, execute};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Undoes the server defaults that would change what a statement does. The time zone and SQL mode stay the server's.
+const NEUTRAL_SESSION: &str = "SET autocommit = 1, completion_type = 'NO_CHAIN', sql_safe_updates = 0, \
+    sql_big_selects = 1, sql_auto_is_null = 0, sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, \
+    foreign_key_checks = 1, unique_checks = 1";
+
+/// What the tracking tables' SQL is written for.
+const TRACKING_SESSION: &str = "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
+
+/// A password or token. It prints as asterisks.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("***")
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Tls {
+    Disable,
+    #[default]
+    Preferred,
+    /// Encrypted, with the certificate unchecked.
+    SkipVerify,
+    /// Encrypted, with the certificate and the host name checked.
+    Required,
+}
+
+/// Where a server is, and how to sign in to it.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Endpoint {
+    pub host: String,
+    pub port: u16,
+    pub socket: Option<PathBuf>,
+    pub user: String,
+    pub password: Secret,
+    /// The default schema. Empty for none.
+    pub database: String,
+    pub tls: Tls,
+    pub tls_ca: Option<PathBuf>,
+}
+
+impl Endpoint {
+    /// The same server and account with another default schema.
+    pub fn with_database(&self, database: &str) -> Self {
+        Self { database: database.to_owned(), ..self.clone() }
+    }
+
+    /// A connection that reads SQL as the mysql client would: in the server's time zone and SQL mode.
+    pub async fn connect(&self) -> Result<Connection> {
+        let attempt = async {
+            let mut connection = self.options().connect().await?;
+            execute(&mut connection, NEUTRAL_SESSION).await?;
+            Ok(connection)
+        };
+        let outcome = tokio::time::timeout(CONNECT_TIMEOUT, attempt).await;
+        outcome.unwrap_or(Err(Error::silent_for(CONNECT_TIMEOUT))).map_err(|error| error.connecting_to(self))
+    }
+
+    /// A connection in UTC and a fixed SQL mode.
+    pub async fn connect_tracking(&self) -> Result<Connection> {
+        let mut connection = self.connect().await?;
+        execute(&mut connection, TRACKING_SESSION).await?;
+        Ok(connection)
+    }
+
+    /// A lazy pool of connections like those of [`Self::connect_tracking`]. Never take a named lock on one of them.
+    pub fn pool(&self, max_connections: u32) -> MySqlPool {
+        MySqlPoolOptions::new()
+            .max_connections(max_connections)
+            .acquire_timeout(Duration::from_secs(3))
+            .idle_timeout(Duration::from_secs(60))
+            .after_connect(|connection, _| {
+                Box::pin(async move {
+                    let settings = sqlx::AssertSqlSafe(format!("{NEUTRAL_SESSION}; {TRACKING_SESSION}"));
+                    sqlx::Executor::execute(connection, sqlx::raw_sql(settings)).await.map(drop)
+                })
+            })
+            .connect_lazy_with(self.options())
+    }
+
+    fn options(&self) -> MySqlConnectOptions {
+        let mut options = MySqlConnectOptions::new()
+            .host(&self.host)
+            .port(self.port)
+            .username(&self.user)
+            .ssl_mode(match self.tls {
+                Tls::Disable => MySqlSslMode::Disabled,
+                Tls::Preferred => MySqlSslMode::Preferred,
+                Tls::SkipVerify => MySqlSslMode::Required,
+                Tls::Required => MySqlSslMode::VerifyIdentity,
+            })
+            // These three would change what a filter selects.
+            .pipes_as_concat(false)
+            .no_engine_substitution(false)
+            .timezone(None)
+            // Statements hold row values.
+            .disable_statement_logging();
+        if !self.password.expose().is_empty() {
+            options = options.password(self.password.expose());
+        }
+        if !self.database.is_empty() {
+            options = options.database(&self.database);
+        }
+        if let Some(socket) = &self.socket {
+            options = options.socket(socket);
+        }
+        if let Some(authority) = &self.tls_ca {
+            options = options.ssl_ca(authority);
+        }
+        options
+    }
+}
+
+/// The address alone: `host:port`, or the socket's path.
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.socket {
+            Some(socket) => write!(f, "{}", socket.display()),
+            None => write!(f, "{}:{}", self.host, self.port),
+        }
+    }
+}

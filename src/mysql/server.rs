@@ -1,0 +1,51 @@
+use std::fmt;
+
+use super::{Connection, Result, query_one};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum Flavor {
+    #[strum(to_string = "MySQL")]
+    MySql,
+    #[strum(to_string = "MariaDB")]
+    MariaDb,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u32, pub u32, pub u32);
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+    }
+}
+
+/// What decides how statements are written for a server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Server {
+    pub flavor: Flavor,
+    pub version: Version,
+    /// `max_allowed_packet`: the most bytes in one statement.
+    pub max_packet: usize,
+}
+
+impl Server {
+    pub async fn read(connection: &mut Connection) -> Result<Self> {
+        let row = query_one(connection, "SELECT VERSION(), @@max_allowed_packet").await?;
+        let name = row.text(0);
+        let mut numbers = name.split(|c: char| !c.is_ascii_digit()).map(|part| part.parse().unwrap_or(0));
+        let mut next = || numbers.next().unwrap_or(0);
+        Ok(Self {
+            flavor: if name.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql },
+            version: Version(next(), next(), next()),
+            max_packet: row.parse(1)?,
+        })
+    }
+
+    /// A statement that caps the time of this session's SELECTs. Zero lifts the cap.
+    pub fn limit_statement_time(&self, seconds: u32) -> String {
+        match self.flavor {
+            Flavor::MySql => format!("SET max_execution_time = {}", seconds * 1000),
+            Flavor::MariaDb => format!("SET max_statement_time = {seconds}"),
+        }
+    }
+}

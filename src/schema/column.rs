@@ -1,0 +1,69 @@
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    /// The type's name alone, in lower case: `varchar`.
+    pub data_type: String,
+    /// The whole type: `varchar(20)`, `int unsigned`, `enum('a','b')`.
+    pub column_type: String,
+    pub nullable: bool,
+    pub charset: Option<String>,
+    pub collation: Option<String>,
+    /// Whether the server computes the value, and so refuses a write.
+    pub generated: bool,
+}
+
+/// The classes of type that are read and written in different ways.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Integer,
+    Year,
+    Decimal,
+    Float,
+    /// BIT, ENUM and SET, which travel as their numbers.
+    Bits,
+    Enum,
+    Set,
+    /// DATE and DATETIME.
+    Date,
+    Time,
+    Timestamp,
+    Text,
+    /// Binary strings, geometry and vectors.
+    Bytes,
+    /// MySQL's binary JSON. MariaDB's JSON is text.
+    Json,
+    /// MariaDB's UUID, INET4 and INET6, which travel as their text.
+    Printed,
+}
+
+impl Column {
+    /// `None` for a type that Rowferry cannot carry.
+    pub fn kind(&self) -> Option<Kind> {
+        Some(match self.data_type.as_str() {
+            "tinyint" | "smallint" | "mediumint" | "int" | "bigint" => Kind::Integer,
+            "year" => Kind::Year,
+            "decimal" => Kind::Decimal,
+            "float" | "double" => Kind::Float,
+            "bit" => Kind::Bits,
+            "enum" => Kind::Enum,
+            "set" => Kind::Set,
+            "date" | "datetime" => Kind::Date,
+            "time" => Kind::Time,
+            "timestamp" => Kind::Timestamp,
+            "char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" => Kind::Text,
+            "binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" | "vector" | "geometry"
+            | "point" | "linestring" | "polygon" | "multipoint" | "multilinestring" | "multipolygon"
+            | "geometrycollection" | "geomcollection" => Kind::Bytes,
+            "json" => Kind::Json,
+            "uuid" | "inet4" | "inet6" => Kind::Printed,
+            _ => return None,
+        })
+    }
+
+    pub fn unsigned(&self) -> bool {
+        !matches!(self.kind(), Some(Kind::Enum | Kind::Set)) && self.column_type.contains(" unsigned")
+    }
+}

@@ -1,0 +1,66 @@
+//! The one way in for a run, whoever asks for it.
+
+use super::{Json, Origin, RunId, RunOptions, Store};
+use crate::config::{Config, Job, Mode};
+use crate::mysql;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct RunRequest {
+    pub mode: Mode,
+    pub origin: Origin,
+    pub requested_by: String,
+    pub options: RunOptions,
+    pub plan_id: Option<i64>,
+    /// A request that repeats a key answers with the run that the first one made. At most 64 characters.
+    pub request_key: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    Database(#[from] mysql::Error),
+}
+
+impl Store {
+    /// Records a run as queued. An executor takes it from there, unless it comes from a terminal.
+    pub async fn admit(&self, _config: &Config, job: &Job, request: &RunRequest) -> Result<RunId, Refusal> {
+        let job_id = self.register_job(job, request.mode).await?;
+        let inserted = sqlx::query(
+            "INSERT INTO rowferry_run \
+             (job_id, plan_id, mode, state, origin, requested_by, request_key, job_fingerprint, options) \
+             VALUES (?, ?, ?, 'queued', ?, ?, ?, ?, ?) ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id)",
+        )
+        .bind(job_id)
+        .bind(request.plan_id)
+        .bind(request.mode)
+        .bind(request.origin)
+        .bind(&request.requested_by)
+        .bind(&request.request_key)
+        .bind(job.fingerprint())
+        .bind(Json(&request.options))
+        .execute(&self.pool)
+        .await
+        .map_err(mysql::Error::from)?;
+        Ok(inserted.last_insert_id().cast_signed())
+    }
+
+    /// The job's id in `archiver_job`, if it has a row there.
+    pub async fn job_id(&self, name: &str) -> mysql::Result<Option<i64>> {
+        let select = sqlx::query_scalar("SELECT CAST(id AS SIGNED) FROM archiver_job WHERE job_name = ?");
+        Ok(select.bind(name).fetch_optional(&self.pool).await?)
+    }
+
+    /// The job's id, after giving it a row if it had none.
+    pub async fn register_job(&self, job: &Job, mode: Mode) -> mysql::Result<i64> {
+        // Looking first keeps the ids dense: an INSERT that meets a duplicate uses one up.
+        if let Some(id) = self.job_id(&job.name).await? {
+            return Ok(id);
+        }
+        let insert = sqlx::query(
+            "INSERT INTO archiver_job (job_name, root_table, job_type) VALUES (?, ?, ?) \
+             ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id)",
+        );
+        let inserted = insert.bind(&job.name).bind(&job.root_table).bind(mode).execute(&self.pool).await?;
+        Ok(inserted.last_insert_id().cast_signed())
+    }
+}

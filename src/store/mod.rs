@@ -1,0 +1,44 @@
+//! All SQL on the tracking tables.
+
+mod migrate;
+mod moment;
+mod progress;
+mod run;
+mod stored;
+
+pub mod admission;
+
+use sqlx::MySqlPool;
+use sqlx::pool::PoolConnection;
+
+pub use moment::Moment;
+pub use progress::{Progress, TableProgress};
+pub use run::{Origin, Pace, RestoreSelection, Run, RunId, RunOptions, RunState, Wanted};
+pub use stored::Json;
+
+use crate::config::Config;
+use crate::mysql::{self, Endpoint};
+
+/// The tracking tables, for short reads and writes. Cheap to clone.
+#[derive(Clone)]
+pub struct Store {
+    endpoint: Endpoint,
+    pool: MySqlPool,
+}
+
+impl Store {
+    /// Connects on first use. Call [`Self::migrate`] before anything that writes.
+    pub fn new(config: &Config) -> Self {
+        let endpoint = config.tracking();
+        Self { pool: endpoint.pool(config.destination.max_connections), endpoint }
+    }
+
+    /// Says goodbye on every connection, so that the server logs no aborted ones.
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+
+    async fn connection(&self) -> mysql::Result<PoolConnection<sqlx::MySql>> {
+        Ok(self.pool.acquire().await?)
+    }
+}

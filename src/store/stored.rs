@@ -1,0 +1,76 @@
+//! How Rust values are kept in columns.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::error::BoxDynError;
+use sqlx::mysql::{MySql, MySqlTypeInfo, MySqlValueRef};
+
+/// Lets sqlx read and bind a type through its `FromStr` and `Display`.
+macro_rules! stored_as_text {
+    ($($name:ty),+) => {$(
+        impl sqlx::Type<sqlx::MySql> for $name {
+            fn type_info() -> sqlx::mysql::MySqlTypeInfo {
+                <str as sqlx::Type<sqlx::MySql>>::type_info()
+            }
+
+            fn compatible(info: &sqlx::mysql::MySqlTypeInfo) -> bool {
+                <str as sqlx::Type<sqlx::MySql>>::compatible(info)
+            }
+        }
+
+        impl sqlx::Decode<'_, sqlx::MySql> for $name {
+            fn decode(value: sqlx::mysql::MySqlValueRef<'_>) -> Result<Self, sqlx::error::BoxDynError> {
+                Ok(<&str as sqlx::Decode<sqlx::MySql>>::decode(value)?.parse()?)
+            }
+        }
+
+        impl sqlx::Encode<'_, sqlx::MySql> for $name {
+            fn encode_by_ref(&self, buffer: &mut Vec<u8>) -> Result<sqlx::encode::IsNull, sqlx::error::BoxDynError> {
+                <String as sqlx::Encode<sqlx::MySql>>::encode(self.to_string(), buffer)
+            }
+        }
+    )+};
+}
+pub(super) use stored_as_text;
+
+stored_as_text!(crate::config::Mode);
+
+/// A value kept as JSON in a text column, which both servers treat alike.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct Json<T>(pub T);
+
+impl<T> std::ops::Deref for Json<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> sqlx::Type<MySql> for Json<T> {
+    fn type_info() -> MySqlTypeInfo {
+        <str as sqlx::Type<MySql>>::type_info()
+    }
+
+    fn compatible(info: &MySqlTypeInfo) -> bool {
+        <str as sqlx::Type<MySql>>::compatible(info)
+    }
+}
+
+impl<T: DeserializeOwned> sqlx::Decode<'_, MySql> for Json<T> {
+    fn decode(value: MySqlValueRef<'_>) -> Result<Self, BoxDynError> {
+        Ok(Self(serde_json::from_str(<&str as sqlx::Decode<MySql>>::decode(value)?)?))
+    }
+}
+
+impl<T: Serialize> sqlx::Encode<'_, MySql> for Json<T> {
+    fn encode_by_ref(&self, buffer: &mut Vec<u8>) -> Result<sqlx::encode::IsNull, BoxDynError> {
+        <String as sqlx::Encode<MySql>>::encode(serde_json::to_string(&self.0)?, buffer)
+    }
+}
+
+/// A value as a JSON string literal, for statements that are sent several at a time and so cannot bind it.
+pub(super) fn json_literal(value: &impl Serialize) -> String {
+    crate::mysql::literal(&serde_json::to_string(value).expect("plain data serializes"))
+}
