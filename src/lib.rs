@@ -10,3 +10,5 @@ pub mod schema;
 pub mod graph;
 
 pub mod store;
+
+pub mod demo;

@@ -1,0 +1,5 @@
+//! Tries the real binary against real servers. `harness` says how to write a test.
+
+mod harness;
+
+mod throwaway;
