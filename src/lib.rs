@@ -12,3 +12,5 @@ pub mod graph;
 pub mod store;
 
 pub mod demo;
+
+pub mod cli;

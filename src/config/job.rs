@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Filter;
+use super::{Filter, Logging, Review, Schedule, Setting, Window};
 
 /// A config entry, with the site's settings merged in.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,6 +17,14 @@ pub struct Job {
     pub relations: Vec<Relation>,
     pub processing: Processing,
     pub verification: Verification,
+    pub review: Review,
+    pub logging: Logging,
+    pub schedule: Option<Schedule>,
+    pub window: Option<Window>,
+    /// Every inherited setting in force, and where it comes from.
+    pub settings: Vec<Setting>,
+    /// The job's entry in the file, with aliases expanded. A job has no key that holds a secret.
+    pub yaml: String,
 }
 
 impl Job {

@@ -1,6 +1,10 @@
 use indexmap::IndexMap;
+use itertools::Itertools;
+use url::Url;
 
-use super::Job;
+use super::error::nearest;
+use super::field::Block;
+use super::{Error, Job, Logging, Replication, Review, Webhook};
 use crate::mysql::Endpoint;
 
 /// A config file that has been read and checked, with every default filled in.
@@ -11,6 +15,13 @@ pub struct Config {
     /// The schema on the destination server that holds the tracking tables.
     pub job_schema: String,
     pub safety: Safety,
+    pub replication: Replication,
+    /// The site's own. A job's is in [`Job::logging`].
+    pub logging: Logging,
+    pub server: Server,
+    /// The site's own. What binds a job is [`Job::review`].
+    pub review: Review,
+    pub notifications: Vec<Webhook>,
     pub jobs: IndexMap<String, Job>,
 }
 
@@ -27,9 +38,74 @@ pub struct Safety {
     pub allow_non_durable_destination: bool,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Server {
+    /// `HOST:PORT`
+    pub listen: String,
+    /// Where people reach the dashboard, with no slash at the end.
+    pub public_url: Option<String>,
+}
+
 impl Config {
+    /// The job of that name. GoArchive folds names to lower case, so other capitals do where only one job fits.
+    pub fn job(&self, name: &str) -> Result<&Job, Error> {
+        let alike =
+            || self.jobs.values().filter(|job| job.name.to_lowercase() == name.to_lowercase()).exactly_one().ok();
+        self.jobs.get(name).or_else(alike).ok_or_else(|| Error::UnknownJob {
+            name: name.to_owned(),
+            remedy: match nearest(name, self.jobs.keys().map(String::as_str)) {
+                Some(meant) => format!("did you mean {meant:?}?"),
+                None => self.job_names(),
+            },
+        })
+    }
+
+    /// A clause that lists the jobs, for a message.
+    pub fn job_names(&self) -> String {
+        match self.jobs.len() {
+            0 => "the config has no jobs".to_owned(),
+            1..=20 => format!("the config has {}", self.jobs.keys().join(", ")),
+            count => format!("`rowferry list-jobs` shows the config's {count} jobs"),
+        }
+    }
+
     /// The destination server, with the tracking schema as its default.
     pub fn tracking(&self) -> Endpoint {
         self.destination.endpoint.with_database(&self.job_schema)
+    }
+}
+
+impl Safety {
+    pub(super) fn read(site: &Block) -> Self {
+        let block = site.block("safety", &["disable_foreign_key_checks", "allow_non_durable_destination"]);
+        let flag = |key| block.get(key).and_then(|field| field.flag());
+        Self {
+            disable_foreign_key_checks: flag("disable_foreign_key_checks").unwrap_or(true),
+            allow_non_durable_destination: flag("allow_non_durable_destination").unwrap_or(false),
+        }
+    }
+}
+
+impl Server {
+    pub(super) fn read(site: &Block) -> Self {
+        let block = site.block("server", &["listen", "public_url"]);
+        let address = |text: &str| match text.rsplit_once(':') {
+            Some((host, port)) if !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok() => {
+                Ok(text.to_owned())
+            }
+            _ => Err("write HOST:PORT, such as 127.0.0.1:8080".to_owned()),
+        };
+        let public_url = block.get("public_url").and_then(|field| match Url::parse(field.text()?) {
+            Ok(url)
+                if matches!(url.scheme(), "http" | "https")
+                    && url.username().is_empty()
+                    && url.password().is_none() =>
+            {
+                Some(url.as_str().trim_end_matches('/').to_owned())
+            }
+            _ => field.refuse("write an address such as https://rowferry.example.com, with no account in it"),
+        });
+        let listen = block.get("listen").and_then(|field| field.parsed(address));
+        Self { listen: listen.unwrap_or_else(|| "127.0.0.1:8080".to_owned()), public_url }
     }
 }

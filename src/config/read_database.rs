@@ -1,0 +1,107 @@
+//! Reads the blocks that say how to reach a server.
+
+use std::path::{Path, PathBuf};
+
+use super::Database;
+use super::field::{Block, Field};
+use super::load::read_text;
+use crate::mysql::{Endpoint, Secret, Tls};
+
+pub const ENDPOINT_KEYS: &[&str] =
+    &["host", "port", "user", "password", "password_env", "password_file", "socket", "tls", "tls_ca"];
+
+/// What the file refers to outside itself.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    /// What relative paths start from.
+    pub folder: &'a Path,
+    /// Whether the secrets that are kept in variables and files are fetched.
+    pub fetch_secrets: bool,
+}
+
+impl Surroundings<'_> {
+    /// The database, and its `job_schema` if it names one.
+    pub fn database(self, site: &Block, side: &str) -> (Database, Option<String>) {
+        // GoArchive takes `job_schema` on the source too, where it has no effect.
+        let keys = [ENDPOINT_KEYS, &["database", "max_connections", "max_idle_connections", "job_schema"]].concat();
+        let field = site.required(side, "give its `host`, `user`, `password` and `database`");
+        let block = field.map(|field| field.block(&keys)).unwrap_or_default();
+        let count = |key| block.get(key).and_then(|field| field.whole(0..=100_000));
+        let database = Database {
+            endpoint: Endpoint {
+                database: word(block.required("database", "name the schema")),
+                ..self.endpoint(&block)
+            },
+            max_connections: count("max_connections").filter(|&count| count > 0).unwrap_or(10),
+            max_idle_connections: count("max_idle_connections").unwrap_or(5),
+        };
+        (database, block.get("job_schema").map(|field| word(Some(field))))
+    }
+
+    pub fn endpoint(self, block: &Block) -> Endpoint {
+        use Tls::{Disable, Preferred, Required, SkipVerify};
+        let socket = block.get("socket").and_then(|field| self.path(&field));
+        let host = if socket.is_some() {
+            block.get("host")
+        } else {
+            block.required("host", "name the server, or give `socket`")
+        };
+        let modes =
+            [("disable", Disable), ("preferred", Preferred), ("skip-verify", SkipVerify), ("required", Required)];
+        let tls = block.get("tls").and_then(|field| field.choice(&modes)).unwrap_or_default();
+        if let Some(field) = block.get("tls_ca").filter(|_| tls != Required) {
+            field.report("no certificate is checked unless `tls` is `required`: set that, or remove `tls_ca`");
+        }
+        Endpoint {
+            host: host.and_then(|field| host_name(&field)).unwrap_or("localhost").to_owned(),
+            port: block.get("port").and_then(|field| field.whole(1..=65_535)).unwrap_or(3306),
+            socket,
+            user: word(block.required("user", "name the account")),
+            password: self.secret(block, "password").unwrap_or_default(),
+            database: String::new(),
+            tls,
+            tls_ca: block.get("tls_ca").and_then(|field| self.path(&field)),
+        }
+    }
+
+    /// The value of `KEY`, of the variable that `KEY_env` names, or of the file that `KEY_file` names.
+    pub fn secret(self, block: &Block, key: &str) -> Option<Secret> {
+        let inline = block.given(key).filter(|field| field.text().is_some_and(|text| !text.is_empty()));
+        // Neither the variable nor the path is quoted: people put the secret itself there by mistake.
+        let text = match (inline, block.get(&format!("{key}_env")), block.get(&format!("{key}_file"))) {
+            (None, None, None) => None,
+            (Some(inline), None, None) => inline.text().map(str::to_owned),
+            (None, Some(_), None) | (None, None, Some(_)) if !self.fetch_secrets => None,
+            (None, Some(name), None) => std::env::var(name.text()?)
+                .ok()
+                .or_else(|| name.refuse("the environment variable that it names is not set: export it")),
+            (None, None, Some(file)) => match read_text(&self.path(&file)?) {
+                Ok(text) => Some(text.trim_end_matches(['\r', '\n']).to_owned()),
+                Err(cause) => file.refuse(format!("cannot read the file that it names: {cause}")),
+            },
+            _ => {
+                block.report(format!("has more than one of `{key}`, `{key}_env` and `{key}_file`: keep one"));
+                None
+            }
+        };
+        text.map(Secret::new)
+    }
+
+    fn path(self, field: &Field) -> Option<PathBuf> {
+        Some(self.folder.join(field.text()?))
+    }
+}
+
+fn word(field: Option<Field>) -> String {
+    field.and_then(|field| field.text()).unwrap_or_default().to_owned()
+}
+
+fn host_name<'a>(field: &Field<'a>) -> Option<&'a str> {
+    let host = field.text()?.trim().trim_start_matches('[').trim_end_matches(']');
+    // Not quoted, since a connection string holds a password.
+    if host.contains(['@', '/']) || host.contains(char::is_whitespace) || host.matches(':').count() == 1 {
+        return field
+            .refuse("takes a name or address alone: `port`, `user`, `password` and `socket` have their own keys");
+    }
+    Some(host)
+}

@@ -1,0 +1,97 @@
+//! Reads a job, and the settings that it shares with the site.
+
+use super::field::{Block, Field};
+use super::read_relations::{self, columns, name};
+use super::setting::Inheritance;
+use super::{Filter, Job, Logging, Method, Processing, Review, Schedule, Verification, Window, yaml};
+
+const KEYS: &[&str] = &[
+    "root_table",
+    "primary_key",
+    "where",
+    "relations",
+    "processing",
+    "verification",
+    "logging",
+    "review",
+    "schedule",
+    "window",
+];
+const MAX_NAME: usize = 255;
+const MAX_COUNT: u64 = 1_000_000_000;
+
+impl Job {
+    pub(super) fn read(job_name: &str, field: &Field, site: &Block) -> Option<Self> {
+        let is_odd =
+            job_name.trim() != job_name || job_name.contains(char::is_control) || matches!(job_name, "" | "." | "..");
+        if is_odd || job_name.chars().count() > MAX_NAME {
+            field.report(format!("a job's name has 1 to {MAX_NAME} printable characters, with no space at either end"));
+        }
+        let block = field.block(KEYS);
+        let root_table =
+            block.required("root_table", "name the table whose rows `where` selects").and_then(|f| name(&f));
+        let primary_key = block.required("primary_key", "name the root table's primary key").and_then(|f| columns(&f));
+        let filter = block
+            .required("where", "give an SQL condition on the root table; \"1=1\" takes every row")
+            .and_then(|field| Filter::parse(field.text()?).map_err(|why| field.report(why)).ok());
+        let relations = read_relations::read(&block, root_table.as_deref(), primary_key.as_deref());
+        let mut inheritance = Inheritance { job: &block, site, in_force: Vec::new() };
+        Some(Self {
+            processing: Processing::read(&mut inheritance),
+            verification: Verification::read(&mut inheritance),
+            review: Review::read(&mut inheritance),
+            logging: Logging::read(&mut inheritance),
+            settings: inheritance.in_force,
+            schedule: block.given("schedule").and_then(|field| Schedule::read(&field)),
+            window: block.given("window").and_then(|field| Window::read(&field)),
+            yaml: yaml::print(job_name, field.node),
+            name: job_name.to_owned(),
+            root_table: root_table?,
+            primary_key: primary_key?,
+            filter: filter?,
+            relations,
+        })
+    }
+}
+
+impl Processing {
+    pub(super) fn read(inheritance: &mut Inheritance) -> Self {
+        let keys = [
+            "batch_size",
+            "batch_delete_size",
+            "sleep_seconds",
+            "delete_sleep_seconds",
+            "sentinel_file",
+            "workers",
+            "max_rows_per_second",
+            "max_threads_running",
+            "max_family_rows",
+        ];
+        let mut layers = inheritance.layers("processing", &keys);
+        let count = |field: &Field| field.whole(1..=MAX_COUNT);
+        // With 0, a job lifts a limit that the site sets.
+        let limit = |field: &Field| field.whole(0..=MAX_COUNT).filter(|&limit: &u64| limit > 0);
+        Self {
+            batch_size: layers.read("batch_size", "adapts", count),
+            batch_delete_size: layers.read("batch_delete_size", "chosen by the program", count),
+            sleep: layers.read("sleep_seconds", "paced by the source's load", Field::seconds),
+            delete_sleep: layers.read("delete_sleep_seconds", "0", Field::seconds).unwrap_or_default(),
+            sentinel_file: layers.read_text("sentinel_file", "none").map(Into::into),
+            workers: layers.read("workers", "1 with a sleep, else chosen by the program", |field| field.whole(1..=64)),
+            max_rows_per_second: layers.read("max_rows_per_second", "no limit", limit),
+            max_threads_running: layers.read("max_threads_running", "no limit", limit),
+            max_family_rows: layers.read("max_family_rows", "1000000", count).unwrap_or(1_000_000),
+        }
+    }
+}
+
+impl Verification {
+    pub(super) fn read(inheritance: &mut Inheritance) -> Self {
+        let mut layers = inheritance.layers("verification", &["method", "skip_verification"]);
+        let methods = [("sha256", Method::Sha256), ("count", Method::Count)];
+        Self {
+            method: layers.read("method", "sha256", |field| field.choice(&methods)).unwrap_or_default(),
+            skip: layers.read("skip_verification", "false", Field::flag).unwrap_or(false),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+use std::time::Duration;
+
+use super::field::{Block, Field};
+use super::read_database::{ENDPOINT_KEYS, Surroundings};
+use crate::mysql::Endpoint;
+
+/// The replicas whose lag holds a run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Replication {
+    pub enabled: bool,
+    /// `seconds_behind_source_within`
+    pub max_lag: Duration,
+    /// The time between checks while a replica holds the run.
+    pub check_interval: Duration,
+    /// How long a good reading is trusted.
+    pub cache_ttl: Duration,
+    pub servers: Vec<Replica>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Replica {
+    pub endpoint: Endpoint,
+    /// None listed means all. The default channel's name is empty.
+    pub channels: Vec<String>,
+}
+
+impl Replication {
+    pub(super) fn read(site: &Block, surroundings: Surroundings) -> Self {
+        let keys = ["enabled", "seconds_behind_source_within", "check_interval", "cache_ttl", "servers"];
+        let block = site.block("replication", &keys);
+        let seconds = |key, default| block.get(key).and_then(|f| f.seconds()).unwrap_or(Duration::from_secs(default));
+        let replication = Self {
+            enabled: block.get("enabled").and_then(|field| field.flag()).unwrap_or(false),
+            max_lag: seconds("seconds_behind_source_within", 10),
+            check_interval: seconds("check_interval", 5),
+            cache_ttl: seconds("cache_ttl", 15),
+            servers: block.items("servers").iter().map(|field| Replica::read(field, surroundings)).collect(),
+        };
+        if replication.enabled && replication.servers.is_empty() {
+            block.report("is enabled, but has no `servers`: list the replicas to watch");
+        }
+        if let Some(field) =
+            block.get("check_interval").filter(|_| replication.enabled && replication.check_interval.is_zero())
+        {
+            field.report("is 0: write the seconds between two checks, such as 5");
+        }
+        replication
+    }
+}
+
+impl Replica {
+    fn read(field: &Field, surroundings: Surroundings) -> Self {
+        let block = field.block(&[ENDPOINT_KEYS, &["type", "channels"]].concat());
+        if let Some(kind) = block.get("type") {
+            kind.choice(&[("async", ())]);
+        }
+        let channels = block.items("channels").iter().filter_map(Field::text).map(str::to_owned).collect();
+        Self { endpoint: surroundings.endpoint(&block), channels }
+    }
+}

@@ -1,0 +1,233 @@
+//! YAML text as a tree of scalars exactly as they were typed. No other file of the config names the YAML library.
+//!
+//! serde_yaml's own tree turns a password such as `1e5` into a number, has no line numbers and expands aliases without
+//! limit. So the text is walked once to learn its shape, again to take each scalar as text, and, for an error, up to
+//! the node at fault, where the library reports its place.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, Visitor};
+use serde::{Serialize, Serializer};
+
+use super::Problem;
+
+pub const MAX_BYTES: usize = 1 << 20;
+/// After aliases are expanded.
+const MAX_NODES: usize = 250_000;
+const MAX_EXPANDED_BYTES: usize = 8 * MAX_BYTES;
+/// The library stops at 128 levels, but only after scanning all brackets, in time that grows with depth squared.
+const MAX_BRACKETS: usize = 1000;
+const TOO_DEEP: &str = "the file nests more than 128 levels deep, or an alias stands inside its own anchor";
+const TOO_LARGE: &str = "with its aliases expanded, the file has more than 250,000 values or 8 MiB of text: split it";
+
+#[derive(Debug, Clone)]
+pub struct Node {
+    /// Its number in the order of the walk, which [`line_of`] turns into a line.
+    pub place: usize,
+    pub value: Value,
+}
+
+#[derive(Debug, Clone)]
+pub enum Value {
+    Null,
+    Scalar(String),
+    List(Vec<Node>),
+    /// With merge keys applied. A key that is repeated is there twice.
+    Map(Vec<Entry>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub key: String,
+    pub place: usize,
+    pub node: Node,
+}
+
+pub fn parse(text: &str) -> Result<Node, Problem> {
+    refuse_deep_brackets(text)?;
+    let mut shape = Walk::default();
+    shape.run(text)?;
+    Walk { is_scalar: shape.is_scalar, ..Walk::default() }.run(text)
+}
+
+pub fn line_of(text: &str, place: usize) -> Option<usize> {
+    Walk { stop_at: Some(place), ..Walk::default() }.run(text).err()?.line
+}
+
+/// `key: node` as YAML text.
+pub fn print(key: &str, node: &Node) -> String {
+    serde_yaml::to_string(&indexmap::indexmap! { key => node }).expect("a tree of text serializes")
+}
+
+fn refuse_deep_brackets(text: &str) -> Result<(), Problem> {
+    let mut depth = 0_usize;
+    for (index, line) in text.lines().enumerate() {
+        for byte in line.bytes() {
+            match byte {
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            if depth > MAX_BRACKETS {
+                return Err(Problem { line: Some(index + 1), key: String::new(), message: TOO_DEEP.to_owned() });
+            }
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Walk {
+    /// For each place. The first walk fills it in.
+    is_scalar: Vec<bool>,
+    nodes: usize,
+    bytes: usize,
+    stop_at: Option<usize>,
+    /// The library would put the keys on the way before the message, and a mistyped key can hold a password.
+    refusal: Option<&'static str>,
+}
+
+impl Walk {
+    fn run(&mut self, text: &str) -> Result<Node, Problem> {
+        (&mut *self).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| Problem {
+            line: error.location().map(|location| location.line()),
+            key: String::new(),
+            message: self.refusal.map_or_else(|| explain(&error.to_string()), str::to_owned),
+        })
+    }
+
+    fn refuse<E: de::Error>(&mut self, why: &'static str) -> E {
+        self.refusal = Some(why);
+        E::custom(why)
+    }
+
+    fn enter<E: de::Error>(&mut self, is_scalar: bool) -> Result<usize, E> {
+        let place = self.nodes;
+        if self.stop_at == Some(place) || place == MAX_NODES || self.bytes > MAX_EXPANDED_BYTES {
+            return Err(self.refuse(TOO_LARGE));
+        }
+        if place == self.is_scalar.len() {
+            self.is_scalar.push(is_scalar);
+        }
+        self.nodes += 1;
+        Ok(place)
+    }
+}
+
+fn explain(error: &str) -> String {
+    const QUOTE: &str = "put the value in single quotes";
+    match error {
+        _ if error.contains("recursion limit") => TOO_DEEP.to_owned(),
+        _ if error.contains("repetition limit") => "the file's aliases expand more than a hundredfold".to_owned(),
+        _ if error.contains("more than one document") => "the file has several YAML documents: keep one".to_owned(),
+        _ if error.contains("unknown anchor") => {
+            format!("`*` names an anchor that is not defined above; for text, {QUOTE}")
+        }
+        // These quote the value.
+        _ if error.contains("invalid value") || error.contains("invalid type") => {
+            format!("a tag does not fit: {QUOTE}")
+        }
+        _ => format!(
+            "this is not valid YAML ({error}). Indent with spaces, not tabs; where a value has `: ` or ` #` in it, \
+             or starts with a sign such as ` @ % \" or ', put all of it in quotes"
+        ),
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Walk {
+    type Value = Node;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, input: D) -> Result<Node, D::Error> {
+        if self.is_scalar.get(self.nodes) == Some(&true) {
+            input.deserialize_str(self)
+        } else {
+            input.deserialize_any(self)
+        }
+    }
+}
+
+/// Only the first walk sees typed scalars, and it needs no values.
+macro_rules! typed_scalars {
+    ($($method:ident: $kind:ty),+) => {$(
+        fn $method<E: de::Error>(self, _: $kind) -> Result<Node, E> {
+            self.visit_str("")
+        }
+    )+};
+}
+
+impl<'de> Visitor<'de> for &mut Walk {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value")
+    }
+
+    typed_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
+        self.bytes += text.len();
+        Ok(Node { place: self.enter(true)?, value: Value::Scalar(text.to_owned()) })
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
+        Ok(Node { place: self.enter(false)?, value: Value::Null })
+    }
+
+    fn visit_none<E: de::Error>(self) -> Result<Node, E> {
+        self.visit_unit()
+    }
+
+    fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Node, A::Error> {
+        Err(self.refuse("YAML takes a leading `!` for a tag, and drops it: put the value in single quotes"))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<Node, A::Error> {
+        let (place, mut items) = (self.enter(false)?, Vec::new());
+        while let Some(item) = input.next_element_seed(&mut *self)? {
+            items.push(item);
+        }
+        Ok(Node { place, value: Value::List(items) })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Node, A::Error> {
+        let (place, mut entries, mut merged) = (self.enter(false)?, Vec::new(), Vec::new());
+        while let Some(key) = input.next_key_seed(&mut *self)? {
+            let Value::Scalar(name) = key.value else {
+                return Err(self.refuse("a key here is not a plain name; a value that starts with `{` needs quotes"));
+            };
+            let node = input.next_value_seed(&mut *self)?;
+            match node.value {
+                Value::List(blocks) if name == "<<" => merged.extend(blocks),
+                _ if name == "<<" => merged.push(node),
+                _ => entries.push(Entry { key: name, place: key.place, node }),
+            }
+        }
+        for block in merged {
+            let Value::Map(inherited) = block.value else {
+                return Err(self.refuse("`<<` takes an alias of a block, such as `<<: *defaults`, or a list of them"));
+            };
+            let taken: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
+            self.bytes += taken.len();
+            entries.extend(inherited.into_iter().filter(|entry| !taken.contains(&entry.key)));
+        }
+        Ok(Node { place, value: Value::Map(entries) })
+    }
+}
+
+impl Serialize for Node {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match &self.value {
+            Value::Null => out.serialize_unit(),
+            // Numbers and flags go without quotes, as people write them.
+            Value::Scalar(text) => match (text.parse::<i64>(), text.parse::<f64>(), text.parse::<bool>()) {
+                (Ok(whole), ..) if whole.to_string() == *text => out.serialize_i64(whole),
+                (Err(_), Ok(real), _) if real.is_finite() && format!("{real:?}") == *text => out.serialize_f64(real),
+                (.., Ok(flag)) => out.serialize_bool(flag),
+                _ => out.serialize_str(text),
+            },
+            Value::List(items) => out.collect_seq(items),
+            Value::Map(entries) => out.collect_map(entries.iter().map(|entry| (&entry.key, &entry.node))),
+        }
+    }
+}
