@@ -8,6 +8,7 @@ pub mod config;
 pub mod schema;
 
 pub mod graph;
+pub mod row;
 
 pub mod store;
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::mysql::{MySqlConnectOptions, MySqlPoolOptions, MySqlSslMode};
 use sqlx::{ConnectOptions, MySqlPool};
 
-use super::{Connection, Error, Result, execute};
+use super::{Connection, Result, execute, within};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -77,8 +77,7 @@ impl Endpoint {
             execute(&mut connection, NEUTRAL_SESSION).await?;
             Ok(connection)
         };
-        let outcome = tokio::time::timeout(CONNECT_TIMEOUT, attempt).await;
-        outcome.unwrap_or(Err(Error::silent_for(CONNECT_TIMEOUT))).map_err(|error| error.connecting_to(self))
+        within(CONNECT_TIMEOUT, attempt).await.map_err(|error| error.connecting_to(self))
     }
 
     /// A connection in UTC and a fixed SQL mode.

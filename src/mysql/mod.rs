@@ -4,13 +4,15 @@ mod endpoint;
 mod error;
 mod quote;
 mod server;
+mod session;
 mod text;
 
 pub use endpoint::{Endpoint, Secret, Tls};
 pub use error::{Error, ErrorClass};
 pub use quote::{ident, idents, literal, push_literal, qualified};
 pub use server::{Flavor, Server, Version};
-pub use text::{TextRow, execute, query, query_one};
+pub use session::{DATA_MODE, LAX_DATA_MODE, enter_client_settings, leave_client_settings};
+pub use text::{TextRow, execute, for_each, query, query_one, within};
 
 pub type Connection = sqlx::MySqlConnection;
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -41,6 +41,24 @@ impl Server {
         })
     }
 
+    /// The most SQL to send at a time.
+    pub fn request_bytes(&self) -> usize {
+        (self.max_packet / 2).min(512 * 1024)
+    }
+
+    /// Joins statements into as few requests as the server takes. Each comes with its number of statements.
+    pub fn requests<I: Iterator<Item = String>>(&self, statements: I) -> impl Iterator<Item = (String, usize)> + use<I> {
+        let (mut statements, most) = (statements.peekable(), self.request_bytes());
+        std::iter::from_fn(move || {
+            let (mut request, mut count) = (statements.next()?, 1);
+            while let Some(statement) = statements.next_if(|next| request.len() + next.len() < most) {
+                request.extend(["; ", &statement]);
+                count += 1;
+            }
+            Some((request, count))
+        })
+    }
+
     /// A statement that caps the time of this session's SELECTs. Zero lifts the cap.
     pub fn limit_statement_time(&self, seconds: u32) -> String {
         match self.flavor {

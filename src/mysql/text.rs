@@ -1,6 +1,7 @@
 //! Statements in the text protocol, whose answers read alike on both servers whatever their column types.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use sqlx::mysql::MySqlRow;
@@ -26,8 +27,28 @@ pub async fn query(connection: &mut Connection, sql: impl Into<String>) -> Resul
     Ok(rows.into_iter().map(TextRow).collect())
 }
 
+/// Like [`query`], without keeping the rows. An error from `each` leaves the connection unfit for further use.
+pub async fn for_each(
+    connection: &mut Connection,
+    sql: String,
+    mut each: impl FnMut(&TextRow) -> Result<()>,
+) -> Result<()> {
+    let mut answers = connection.fetch_many(sqlx::raw_sql(AssertSqlSafe(sql)));
+    while let Some(answer) = answers.try_next().await? {
+        if let Either::Right(row) = answer {
+            each(&TextRow(row))?;
+        }
+    }
+    Ok(())
+}
+
 pub async fn query_one(connection: &mut Connection, sql: impl Into<String>) -> Result<TextRow> {
     query(connection, sql).await?.into_iter().next().ok_or_else(|| Error::unexpected("the server answered with no row"))
+}
+
+/// Gives up on a server that is silent for too long. After that the connection must be dropped, never used again.
+pub async fn within<T>(patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(patience, work).await.unwrap_or_else(|_| Err(Error::silent_for(patience)))
 }
 
 pub struct TextRow(MySqlRow);

@@ -1,0 +1,38 @@
+//! Sessions in which rows are read and written exactly, and only through the indexes named.
+
+use super::{Connection, Endpoint, Flavor, Result, Server, execute};
+
+pub const DATA_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
+pub const LAX_DATA_MODE: &str = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
+
+/// A statement that gives a data session back the zone and SQL mode that it started with, and fixes `NOW()`.
+/// It suits only statements that read: the clock also stamps binlog events, which would falsify replica lag.
+pub fn enter_client_settings(clock_micros: i64) -> String {
+    let (seconds, micros) = (clock_micros / 1_000_000, clock_micros % 1_000_000);
+    format!("SET time_zone = @client_zone, sql_mode = @client_mode, timestamp = {seconds}.{micros:06}")
+}
+
+pub fn leave_client_settings() -> String {
+    format!("SET time_zone = '+00:00', sql_mode = '{DATA_MODE}', timestamp = DEFAULT")
+}
+
+impl Endpoint {
+    /// A data session: UTC, a fixed SQL mode, and answers in the bytes that are stored.
+    pub async fn connect_data(&self) -> Result<(Connection, Server)> {
+        let mut connection = self.connect().await?;
+        let server = Server::read(&mut connection).await?;
+        // Past these limits the optimizer gives up a list of keys for a scan or a join.
+        let lists = match server.flavor {
+            Flavor::MySql => "range_optimizer_max_mem_size = 0",
+            Flavor::MariaDb => "in_predicate_conversion_threshold = 0",
+        };
+        let settings = format!(
+            "SET @client_zone = @@time_zone, @client_mode = @@sql_mode; {}; {}; \
+             SET character_set_results = binary, eq_range_index_dive_limit = 4, {lists}",
+            leave_client_settings(),
+            server.limit_statement_time(0),
+        );
+        execute(&mut connection, settings).await?;
+        Ok((connection, server))
+    }
+}

@@ -1,0 +1,168 @@
+//! One column on its way between servers: how it is selected, the form that it travels in, and how it is written.
+
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+use sqlx::Arguments;
+use sqlx::mysql::MySqlArguments;
+
+use super::{Tuples, json};
+use crate::mysql::{self, ident, push_literal};
+use crate::schema::Kind;
+
+/// The time zone of the session that a statement runs in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Zone {
+    Utc,
+    /// The server's own zone and SQL mode, as a filter needs. There, two instants can print alike.
+    Local,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Field {
+    pub name: String,
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsigned: bool,
+    /// The character set that text travels in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub charset: Option<String>,
+    /// Whether a side stores it in another character set, or as JSON.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub converted: bool,
+    /// Whether the receiving side computes it. Such a field is read only because it is a key or a link.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub computed: bool,
+    /// Whether it is a CHAR, which one SQL mode pads.
+    #[serde(skip)]
+    pub padded: bool,
+}
+
+impl Field {
+    /// The column, with a table alias and its dot before it where `qualifier` is not empty.
+    pub fn column(&self, qualifier: &str) -> String {
+        format!("{qualifier}{}", ident(&self.name))
+    }
+
+    /// An expression whose text differs whenever the stored value does.
+    pub fn select(&self, qualifier: &str, zone: Zone) -> String {
+        let mut column = self.column(qualifier);
+        if self.padded && zone == Zone::Local {
+            column = format!("RTRIM({column})");
+        }
+        match (self.kind, &self.charset) {
+            // Plain FLOAT text has six digits.
+            (Kind::Float, _) => format!("CAST({column} AS DOUBLE)"),
+            (Kind::Bits | Kind::Enum | Kind::Set, _) => format!("CAST({column} AS UNSIGNED)"),
+            (Kind::Timestamp, _) if zone == Zone::Local => format!(
+                "CASE WHEN UNIX_TIMESTAMP({column}) > 0 \
+                 THEN CAST(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({column}) SECOND AS CHAR) \
+                 WHEN {column} IS NOT NULL THEN '0000-00-00 00:00:00' END"
+            ),
+            (Kind::Text, Some(charset)) if self.converted => format!("CONVERT({column} USING {charset})"),
+            _ => column,
+        }
+    }
+
+    /// An expression for the bytes that the value takes as text.
+    pub fn size(&self) -> String {
+        format!("IFNULL(LENGTH({}), 0)", self.column(""))
+    }
+
+    /// Adds what [`Self::select`] gave, in a form that is the same in a wider column and on the other kind of server.
+    pub fn push_exact(&self, text: Option<&[u8]>, tuples: &mut Tuples) -> mysql::Result<()> {
+        let Some(text) = text else {
+            tuples.push_value(None);
+            return Ok(());
+        };
+        match self.kind {
+            Kind::Float => tuples.push_value(Some(&self.number::<f64>(text)?.to_le_bytes())),
+            Kind::Integer | Kind::Year => tuples.push_value(Some(without_zero_fill(text))),
+            Kind::Decimal => tuples.push_value(Some(without_zero_fill(without_trailing_zeros(text)))),
+            Kind::Date | Kind::Time | Kind::Timestamp => tuples.push_value(Some(without_trailing_zeros(text))),
+            _ => tuples.push_value(Some(text)),
+        }
+        Ok(())
+    }
+
+    pub fn push_literal(&self, value: Option<&[u8]>, sql: &mut String) {
+        let Some(value) = value else { return sql.push_str("NULL") };
+        match (self.kind, str::from_utf8(value)) {
+            (Kind::Float, _) => write!(sql, "{:e}", float(value)).expect("a String takes any text"),
+            (Kind::Integer | Kind::Year | Kind::Decimal | Kind::Bits | Kind::Enum | Kind::Set, Ok(digits)) => {
+                sql.push_str(digits);
+            }
+            (Kind::Json, Ok(document)) => json::push_literal(document, sql),
+            (Kind::Date | Kind::Time | Kind::Timestamp | Kind::Printed, Ok(text)) => push_literal(sql, text),
+            (Kind::Text, Ok(text)) if self.is_utf8() => push_literal(sql, text),
+            _ => sql.extend(["_", self.charset.as_deref().unwrap_or("binary"), " X'", &hex::encode(value), "'"]),
+        }
+    }
+
+    pub(super) fn placeholder(&self) -> &'static str {
+        match self.kind {
+            // A bare parameter takes the column's type, and 1 would then be the label '1', or the year 2001.
+            Kind::Bits | Kind::Enum | Kind::Set | Kind::Year => "CAST(? AS UNSIGNED)",
+            _ => "?",
+        }
+    }
+
+    pub(super) fn bind(&self, value: Option<&[u8]>, arguments: &mut MySqlArguments) -> mysql::Result<()> {
+        let added = match self.kind {
+            Kind::Integer if !self.unsigned => arguments.add(value.map(|v| self.number::<i64>(v)).transpose()?),
+            Kind::Integer | Kind::Year | Kind::Bits | Kind::Enum | Kind::Set => {
+                arguments.add(value.map(|v| self.number::<u64>(v)).transpose()?)
+            }
+            Kind::Float => arguments.add(value.map(float)),
+            Kind::Bytes => arguments.add(value),
+            Kind::Text if !self.converted => arguments.add(value),
+            _ => arguments.add(value.map(str::from_utf8).transpose().map_err(|_| self.unreadable())?),
+        };
+        added.map_err(|_| self.unreadable())
+    }
+
+    pub(super) fn is_utf8(&self) -> bool {
+        self.charset.as_deref().is_some_and(|charset| charset.starts_with("utf8"))
+    }
+
+    fn number<T: std::str::FromStr>(&self, text: &[u8]) -> mysql::Result<T> {
+        str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or_else(|| self.unreadable())
+    }
+
+    fn unreadable(&self) -> mysql::Error {
+        mysql::Error::unexpected(format!("a value of column {} does not have the form of its type", self.name))
+    }
+}
+
+fn float(value: &[u8]) -> f64 {
+    f64::from_le_bytes(value.try_into().expect("a float travels as eight bytes"))
+}
+
+fn without_zero_fill(mut digits: &[u8]) -> &[u8] {
+    while let [b'0', b'0'..=b'9', ..] = digits {
+        digits = &digits[1..];
+    }
+    digits
+}
+
+fn without_trailing_zeros(mut text: &[u8]) -> &[u8] {
+    if text.last() == Some(&b'0') && text.contains(&b'.') {
+        while let [rest @ .., b'0'] = text {
+            text = rest;
+        }
+    }
+    text.strip_suffix(b".").unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn padding_goes_and_the_value_stays() {
+        for (text, exact) in [("000", "0"), ("0012.500", "12.5"), ("100.00", "100"), ("100", "100"), ("0.010", "0.01")] {
+            assert_eq!(without_zero_fill(without_trailing_zeros(text.as_bytes())), exact.as_bytes());
+        }
+        assert_eq!(without_trailing_zeros(b"2020-01-01 00:00:00.000"), b"2020-01-01 00:00:00");
+    }
+}

@@ -1,0 +1,190 @@
+//! Conditions that name rows by their keys.
+
+use itertools::Itertools;
+
+use super::{Field, Zone, values};
+use crate::schema::Kind;
+
+/// A longer list can make the optimizer scan, and a locking scan waits on rows that stay.
+const MOST_IN_A_LIST: usize = 1000;
+/// The server tests a row against each range in turn.
+const MOST_RANGES: usize = 16;
+/// How many foreign keys a loose range may pass over at a time.
+const LOOSE_GAP: i128 = 8;
+
+/// Whether consecutive integers may be written as a range, which costs the server far less than a list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ranges {
+    Never,
+    /// Exactly the keys given, and safe in a locking statement. A range scan also locks the row that ends it, so each
+    /// range stops short of its run's last key, and that key goes in a list. Only runs of this length become ranges.
+    Locking(usize),
+    /// Exactly the keys given.
+    Exact,
+    /// May match a few other rows as well.
+    Loose,
+}
+
+pub struct Condition {
+    pub sql: String,
+    /// How many of the given keys it names.
+    pub keys: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Matcher<'a> {
+    pub fields: &'a [Field],
+    pub qualifier: &'a str,
+    pub zone: Zone,
+    pub ranges: Ranges,
+    pub most_keys: usize,
+    pub most_bytes: usize,
+}
+
+impl Matcher<'_> {
+    /// Conditions that name all the keys between them, each for a statement of its own.
+    pub fn conditions<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) -> Vec<Condition> {
+        let mut conditions = Vec::new();
+        match self.fields {
+            [field] if field.kind == Kind::Integer && self.ranges != Ranges::Never => {
+                let mut numbers: Vec<(i128, &[u8])> = keys.map(|key| (integer(key), key)).collect();
+                numbers.sort_unstable_by_key(|&(number, _)| number);
+                let listed = self.push_ranges(&field.column(self.qualifier), &numbers, &mut conditions);
+                self.push_lists(listed.into_iter(), &mut conditions);
+            }
+            _ => self.push_lists(keys, &mut conditions),
+        }
+        conditions
+    }
+
+    /// The rows that come after `key` when they are ordered by the fields at `order`.
+    pub fn after(&self, key: &[u8], order: &[usize]) -> String {
+        let key: Vec<_> = values(key).collect();
+        let term = |place: usize, operator| self.comparison(&self.fields[place], operator, key[place]);
+        let alternative = |depth: usize| {
+            order[..depth].iter().map(|&place| term(place, "=")).chain([term(order[depth], ">")]).join(" AND ")
+        };
+        format!("({})", (0..order.len()).map(alternative).join(" OR "))
+    }
+
+    /// Gives back the keys that no range covers.
+    fn push_ranges<'k>(&self, column: &str, sorted: &[(i128, &'k [u8])], out: &mut Vec<Condition>) -> Vec<&'k [u8]> {
+        let (gap, shortest, kept_back) = match self.ranges {
+            Ranges::Locking(shortest) => (1, shortest.max(2), 1),
+            Ranges::Loose => (LOOSE_GAP, 4, 0),
+            Ranges::Exact | Ranges::Never => (1, 4, 0),
+        };
+        let (mut listed, mut ranges, mut covered) = (Vec::new(), Vec::new(), 0);
+        let mut flush = |ranges: &mut Vec<String>, covered: &mut usize| {
+            if !ranges.is_empty() {
+                out.push(Condition { sql: format!("({})", ranges.drain(..).join(" OR ")), keys: std::mem::take(covered) });
+            }
+        };
+        for run in sorted.chunk_by(|a, b| b.0 - a.0 <= gap).flat_map(|run| run.chunks(self.most_keys)) {
+            let (ranged, rest) = run.split_at(if run.len() < shortest { 0 } else { run.len() - kept_back });
+            listed.extend(rest.iter().map(|&(_, key)| key));
+            if let (Some((first, _)), Some((last, _))) = (ranged.first(), ranged.last()) {
+                if ranges.len() == MOST_RANGES || covered + ranged.len() > self.most_keys {
+                    flush(&mut ranges, &mut covered);
+                }
+                ranges.push(format!("{column} BETWEEN {first} AND {last}"));
+                covered += ranged.len();
+            }
+        }
+        flush(&mut ranges, &mut covered);
+        listed
+    }
+
+    fn push_lists<'k>(&self, keys: impl Iterator<Item = &'k [u8]>, out: &mut Vec<Condition>) {
+        let single = match self.fields {
+            [field] if !self.is_ambiguous(field) => Some(field),
+            _ => None,
+        };
+        // A row is tested against the alternatives of a composite list in turn.
+        let most = self.most_keys.min(if single.is_some() { MOST_IN_A_LIST } else { MOST_IN_A_LIST / 16 });
+        let mut keys = keys.peekable();
+        while keys.peek().is_some() {
+            let mut sql = single.map_or("(".to_owned(), |field| format!("{} IN (", field.column(self.qualifier)));
+            let mut count = 0;
+            while let Some(key) = keys.next_if(|_| count == 0 || (count < most && sql.len() < self.most_bytes)) {
+                if count > 0 {
+                    sql.push_str(if single.is_some() { "," } else { " OR " });
+                }
+                match single {
+                    Some(field) => field.push_literal(values(key).next().flatten(), &mut sql),
+                    None => {
+                        let pairs = self.fields.iter().zip(values(key));
+                        sql += &pairs.map(|(field, value)| self.comparison(field, "=", value)).join(" AND ");
+                    }
+                }
+                count += 1;
+            }
+            out.push(Condition { sql: sql + ")", keys: count });
+        }
+    }
+
+    fn is_ambiguous(&self, field: &Field) -> bool {
+        field.kind == Kind::Timestamp && self.zone == Zone::Local
+    }
+
+    /// `operator` is `=` or `>`.
+    fn comparison(&self, field: &Field, operator: &str, value: Option<&[u8]>) -> String {
+        let column = field.column(self.qualifier);
+        let mut literal = String::new();
+        field.push_literal(value, &mut literal);
+        if !self.is_ambiguous(field) {
+            return format!("{column} {operator} {literal}");
+        }
+        if literal.starts_with("'0000") {
+            return format!("IFNULL(UNIX_TIMESTAMP({column}), 0) {operator} 0");
+        }
+        // The instant decides; the wide bounds around it let an index help.
+        let instant = format!("TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {literal}) * 0.000001");
+        let bound = |sign| format!("FROM_UNIXTIME({instant}) {sign} INTERVAL 3 HOUR");
+        let upper = if operator == "=" { format!(" AND {column} <= {}", bound('+')) } else { String::new() };
+        format!("UNIX_TIMESTAMP({column}) {operator} {instant} AND {column} >= {}{upper}", bound('-'))
+    }
+}
+
+fn integer(key: &[u8]) -> i128 {
+    let digits = values(key).next().flatten().and_then(|digits| str::from_utf8(digits).ok());
+    digits.and_then(|digits| digits.parse().ok()).expect("an integer key travels as digits")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::row::Tuples;
+
+    fn conditions(ranges: Ranges, most_keys: usize, numbers: &[i64]) -> Vec<(String, usize)> {
+        let fields: [Field; 1] = serde_json::from_str(r#"[{"name":"id","kind":"integer"}]"#).unwrap();
+        let mut keys = Tuples::default();
+        for number in numbers {
+            keys.push_value(Some(number.to_string().as_bytes()));
+            keys.end();
+        }
+        let matcher = Matcher { fields: &fields, qualifier: "", zone: Zone::Utc, ranges, most_keys, most_bytes: 999 };
+        matcher.conditions(keys.iter()).into_iter().map(|condition| (condition.sql, condition.keys)).collect()
+    }
+
+    #[test]
+    fn a_locking_range_stops_short_of_its_last_key() {
+        assert_eq!(
+            conditions(Ranges::Locking(4), 100, &[4, 1, 2, 3, 6, -1]),
+            [("(`id` BETWEEN 1 AND 3)".to_owned(), 3), ("`id` IN (-1,4,6)".to_owned(), 3)]
+        );
+    }
+
+    #[test]
+    fn only_a_loose_range_passes_over_gaps() {
+        assert_eq!(conditions(Ranges::Loose, 100, &[1, 2, 4, 5]), [("(`id` BETWEEN 1 AND 5)".to_owned(), 4)]);
+        assert_eq!(conditions(Ranges::Exact, 100, &[1, 2, 4, 5]), [("`id` IN (1,2,4,5)".to_owned(), 4)]);
+    }
+
+    #[test]
+    fn no_condition_names_more_keys_than_allowed() {
+        let all = conditions(Ranges::Locking(4), 7, &(1..=100).collect::<Vec<_>>());
+        assert!(all.iter().all(|(_, keys)| *keys <= 7));
+        assert_eq!(all.iter().map(|(_, keys)| keys).sum::<usize>(), 100);
+    }
+}

@@ -1,0 +1,23 @@
+//! Exact values, keys and digests: how rows are read from one server and written to another without change.
+
+mod access;
+mod digest;
+mod field;
+mod insert;
+mod json;
+mod key_text;
+mod layout;
+mod marks;
+mod matching;
+mod read;
+mod tuple;
+
+pub use access::{Access, Lock};
+pub use digest::{Digest, Hash, hash};
+pub use field::{Field, Zone};
+pub use insert::{InsertError, Inserter};
+pub use layout::Layout;
+pub use marks::{Mark, Marks, mark_of, unpack};
+pub use matching::{Condition, Matcher, Ranges};
+pub use read::{Lookup, Projection, Reader, Setting};
+pub use tuple::{KeySet, Tuples, values};
