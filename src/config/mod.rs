@@ -16,6 +16,8 @@ mod review;
 mod schedule;
 mod setting;
 mod site;
+#[cfg(test)]
+mod tests;
 mod watched;
 mod window;
 mod yaml;

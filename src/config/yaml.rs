@@ -48,7 +48,21 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
     refuse_deep_brackets(text)?;
     let mut shape = Walk::default();
     shape.run(text)?;
+    refuse_lost_password(text)?;
     Walk { is_scalar: shape.is_scalar, ..Walk::default() }.run(text)
+}
+
+/// `password: &abc` and `password: #abc` are valid YAML for no password at all, which the tree cannot show.
+fn refuse_lost_password(text: &str) -> Result<(), Problem> {
+    let is_lost = |value: &str| value.len() > 1 && value.starts_with(['&', '#']) && !value.contains(' ');
+    match text.lines().position(|line| line.trim().strip_prefix("password: ").is_some_and(is_lost)) {
+        Some(index) => Err(Problem {
+            line: Some(index + 1),
+            key: "password".to_owned(),
+            message: "YAML drops a value that starts with & or #: put it in single quotes".to_owned(),
+        }),
+        None => Ok(()),
+    }
 }
 
 pub fn line_of(text: &str, place: usize) -> Option<usize> {
@@ -129,7 +143,7 @@ fn explain(error: &str) -> String {
             format!("a tag does not fit: {QUOTE}")
         }
         _ => format!(
-            "this is not valid YAML ({error}). Indent with spaces, not tabs; where a value has `: ` or ` #` in it, \
+            "this is not valid YAML ({error}). Use plain spaces, not tabs or no-break spaces; where a value has `: ` or ` #` in it, \
              or starts with a sign such as ` @ % \" or ', put all of it in quotes"
         ),
     }
