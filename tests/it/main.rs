@@ -2,5 +2,6 @@
 
 mod harness;
 
+mod command_line;
 mod layers;
 mod throwaway;
