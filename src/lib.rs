@@ -10,6 +10,7 @@ pub mod schema;
 pub mod graph;
 pub mod row;
 
+pub mod preflight;
 pub mod store;
 
 pub mod demo;

@@ -36,10 +36,12 @@ macro_rules! commands {
 mod completions;
 mod list_jobs;
 mod plan;
+mod validate;
 mod version;
 
 commands! {
     Plan => plan,
+    Validate => validate,
     ListJobs => list_jobs,
     Completions => completions,
     Version => version,

@@ -47,7 +47,10 @@ impl Server {
     }
 
     /// Joins statements into as few requests as the server takes. Each comes with its number of statements.
-    pub fn requests<I: Iterator<Item = String>>(&self, statements: I) -> impl Iterator<Item = (String, usize)> + use<I> {
+    pub fn requests<I: Iterator<Item = String>>(
+        &self,
+        statements: I,
+    ) -> impl Iterator<Item = (String, usize)> + use<I> {
         let (mut statements, most) = (statements.peekable(), self.request_bytes());
         std::iter::from_fn(move || {
             let (mut request, mut count) = (statements.next()?, 1);

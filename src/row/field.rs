@@ -160,7 +160,8 @@ mod tests {
 
     #[test]
     fn padding_goes_and_the_value_stays() {
-        for (text, exact) in [("000", "0"), ("0012.500", "12.5"), ("100.00", "100"), ("100", "100"), ("0.010", "0.01")] {
+        for (text, exact) in [("000", "0"), ("0012.500", "12.5"), ("100.00", "100"), ("100", "100"), ("0.010", "0.01")]
+        {
             assert_eq!(without_zero_fill(without_trailing_zeros(text.as_bytes())), exact.as_bytes());
         }
         assert_eq!(without_trailing_zeros(b"2020-01-01 00:00:00.000"), b"2020-01-01 00:00:00");

@@ -137,7 +137,9 @@ impl Inserter {
         if bytes + 16 < limit {
             return Ok(());
         }
-        Err(InsertError::Unfit(format!("takes {bytes} bytes, and max_allowed_packet is {limit} where it is to go: raise it")))
+        Err(InsertError::Unfit(format!(
+            "takes {bytes} bytes, and max_allowed_packet is {limit} where it is to go: raise it"
+        )))
     }
 
     fn written<'a>(&'a self, row: &'a [u8]) -> impl Iterator<Item = (&'a Field, Option<&'a [u8]>)> {

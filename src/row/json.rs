@@ -62,9 +62,14 @@ pub(super) async fn annotate(connection: &mut Connection, access: &Access, rows:
         let (mut group, mut doubts, mut path) = (Group::default(), Vec::new(), String::from("$"));
         for (place, row) in rows.iter().enumerate() {
             let Some(text) = values(row).nth(column).flatten() else { continue };
-            serde_json::from_slice(text).and_then(|document| collect(document, &mut path, &mut doubts)).map_err(|_| {
-                Error::unexpected(format!("column {} holds a document that is not JSON", access.layout.fields[column].name))
-            })?;
+            serde_json::from_slice(text).and_then(|document| collect(document, &mut path, &mut doubts)).map_err(
+                |_| {
+                    Error::unexpected(format!(
+                        "column {} holds a document that is not JSON",
+                        access.layout.fields[column].name
+                    ))
+                },
+            )?;
             if group.is_full(&doubts) {
                 std::mem::take(&mut group).ask(connection, access, column, &mut repairs).await?;
             }
@@ -116,7 +121,8 @@ impl<'a> Group<'a> {
         let conditions = access.key_matcher(Ranges::Loose).conditions(self.keys.iter());
         let paths: Vec<&String> = self.paths.iter().collect();
         let statements = paths.chunks(PATHS_IN_A_STATEMENT).enumerate().flat_map(|(part, paths)| {
-            let types = paths.iter().map(|path| format!("JSON_TYPE(JSON_EXTRACT({name}, {}))", literal(path))).join(", ");
+            let types =
+                paths.iter().map(|path| format!("JSON_TYPE(JSON_EXTRACT({name}, {}))", literal(path))).join(", ");
             let select = format!("SELECT {key}, {part}, {types} FROM {from}");
             conditions.iter().map(move |keys| format!("{select} WHERE {}", keys.sql))
         });
@@ -140,12 +146,16 @@ impl<'a> Group<'a> {
         }
         for (row, leaves) in &self.documents {
             // Sorted by the path's text, so that a document reads the same in any company.
-            let needed = leaves.iter().filter_map(|leaf| Some((&self.paths[leaf.path], leaf.repair.as_deref()?))).sorted();
+            let needed =
+                leaves.iter().filter_map(|leaf| Some((&self.paths[leaf.path], leaf.repair.as_deref()?))).sorted();
             let needed: Vec<_> = needed.collect();
             if needed.iter().any(|&(_, value)| value == UNWRITABLE) {
                 repairs.insert((*row, column), UNWRITABLE.to_owned());
             } else if !needed.is_empty() {
-                repairs.insert((*row, column), needed.iter().map(|(path, value)| format!(",{},{value}", literal(path))).join(""));
+                repairs.insert(
+                    (*row, column),
+                    needed.iter().map(|(path, value)| format!(",{},{value}", literal(path))).join(""),
+                );
             }
         }
         Ok(())

@@ -7,7 +7,8 @@ use crate::schema::Kind;
 
 impl Layout {
     pub fn key_text(&self, key: &[u8]) -> String {
-        let mut parts = self.key_fields().iter().zip(values(key)).map(|(field, value)| text(field, value.unwrap_or_default()));
+        let mut parts =
+            self.key_fields().iter().zip(values(key)).map(|(field, value)| text(field, value.unwrap_or_default()));
         if self.key_width == 1 {
             return parts.next().unwrap_or_default();
         }
@@ -101,7 +102,10 @@ mod tests {
         for kind in ["integer", "decimal", "enum"] {
             let layout = layout(&format!(r#"[{{"name":"id","kind":"{kind}"}}]"#));
             for text in ["1 OR 1", "", "1.2.3", "--1"] {
-                assert!(layout.parse_key(text, &mut Tuples::default()).unwrap_err().contains("id is a"), "{kind} {text}");
+                assert!(
+                    layout.parse_key(text, &mut Tuples::default()).unwrap_err().contains("id is a"),
+                    "{kind} {text}"
+                );
             }
         }
     }

@@ -29,7 +29,8 @@ impl Layout {
             !links.contains(column) && to.is_none_or(|to| to.column(&column.name).is_some_and(|other| !other.generated))
         };
         let columns = links.iter().copied().chain(from.columns.iter().filter(carried));
-        let fields = columns.map(|column| field(from, column, to.and_then(|to| to.column(&column.name)))).try_collect()?;
+        let fields =
+            columns.map(|column| field(from, column, to.and_then(|to| to.column(&column.name)))).try_collect()?;
         Ok(Self { table: from.name.clone(), fields, key_width: key.len(), link_width: links.len() })
     }
 
@@ -63,7 +64,10 @@ impl Layout {
 
 fn field(table: &Table, from: &Column, to: Option<&Column>) -> mysql::Result<Field> {
     let kind = from.kind().ok_or_else(|| {
-        Error::unexpected(format!("{}.{} has the type {}, which cannot be carried", table.name, from.name, from.data_type))
+        Error::unexpected(format!(
+            "{}.{} has the type {}, which cannot be carried",
+            table.name, from.name, from.data_type
+        ))
     })?;
     let other = to.unwrap_or(from);
     // Between MySQL's JSON and MariaDB's, a document is its text.
@@ -74,7 +78,11 @@ fn field(table: &Table, from: &Column, to: Option<&Column>) -> mysql::Result<Fie
         name: from.name.clone(),
         kind,
         unsigned: from.unsigned(),
-        charset: if converted { Some("utf8mb4".to_owned()) } else { from.charset.clone().filter(|_| kind == Kind::Text) },
+        charset: if converted {
+            Some("utf8mb4".to_owned())
+        } else {
+            from.charset.clone().filter(|_| kind == Kind::Text)
+        },
         converted,
         computed: to.is_some_and(|to| to.generated),
         padded: kind == Kind::Text && from.data_type == "char",

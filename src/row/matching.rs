@@ -77,7 +77,10 @@ impl Matcher<'_> {
         let (mut listed, mut ranges, mut covered) = (Vec::new(), Vec::new(), 0);
         let mut flush = |ranges: &mut Vec<String>, covered: &mut usize| {
             if !ranges.is_empty() {
-                out.push(Condition { sql: format!("({})", ranges.drain(..).join(" OR ")), keys: std::mem::take(covered) });
+                out.push(Condition {
+                    sql: format!("({})", ranges.drain(..).join(" OR ")),
+                    keys: std::mem::take(covered),
+                });
             }
         };
         for run in sorted.chunk_by(|a, b| b.0 - a.0 <= gap).flat_map(|run| run.chunks(self.most_keys)) {

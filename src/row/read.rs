@@ -105,8 +105,9 @@ impl<'a> Lookup<'a> {
         let limit = self.limit.map_or(String::new(), |rows| format!(" LIMIT {rows}"));
         let (table, lock) = (ident(&layout.table), self.lock.sql());
         let conditions = Matcher { zone, ..self.access.matcher(self.by, self.ranges) }.conditions(keys);
-        let statements =
-            conditions.iter().map(|keys| format!("SELECT {columns} FROM {table}{hint} WHERE {}{and}{limit}{lock}", keys.sql));
+        let statements = conditions
+            .iter()
+            .map(|keys| format!("SELECT {columns} FROM {table}{hint} WHERE {}{and}{limit}{lock}", keys.sql));
         let requests = self.access.server.requests(statements);
         requests.map(|(sql, _)| self.setting.map(|setting| setting.around(&sql)).unwrap_or(sql)).collect()
     }

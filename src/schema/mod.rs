@@ -1,11 +1,23 @@
 //! Tables, keys and constraints as plain data, and the catalogue queries that read them.
 
+mod collation;
 mod column;
 mod definition;
+mod fit;
+mod foreign_key;
+mod grants;
+mod pattern;
 mod read;
 mod table;
+mod trigger;
 
+pub use collation::Collation;
 pub use column::{Column, Kind};
 pub use definition::definitions;
-pub use read::tables;
-pub use table::{Index, Table};
+pub use fit::Fit;
+pub use foreign_key::{DeleteRule, ForeignKey, foreign_keys, incoming_foreign_keys};
+pub use grants::{Account, Grants};
+pub use pattern::like;
+pub use read::{table_names, tables};
+pub use table::{Fill, Index, Table};
+pub use trigger::{Event, Trigger, triggers};

@@ -1,14 +1,28 @@
+use std::collections::BTreeMap;
+
 use super::Column;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Table {
     pub name: String,
     /// In their declared order, invisible ones included.
     pub columns: Vec<Column>,
     pub indexes: Vec<Index>,
+    /// As the catalogue has it: `BASE TABLE`, `VIEW`, `SYSTEM VERSIONED`.
+    pub table_type: String,
+    /// Empty for a view.
+    pub engine: String,
+    /// What the server puts in a NOT NULL column that an INSERT leaves out, by the column's name.
+    pub fills: BTreeMap<String, Fill>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fill {
+    Default,
+    AutoIncrement,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Index {
     pub name: String,
     pub unique: bool,
@@ -16,11 +30,38 @@ pub struct Index {
     pub columns: Vec<String>,
     /// Whether it holds only a prefix of some column.
     pub partial: bool,
+    /// The length of each such prefix, by the column's name.
+    pub prefixes: BTreeMap<String, u32>,
     /// Whether `FORCE INDEX` can look rows up through it: a B-tree that is neither invisible nor ignored.
     pub usable: bool,
 }
 
 impl Table {
+    pub fn is_base_table(&self) -> bool {
+        self.table_type == "BASE TABLE"
+    }
+
+    pub fn primary_key(&self) -> Option<&Index> {
+        self.indexes.iter().find(|index| index.name == "PRIMARY")
+    }
+
+    /// The indexes that tell any two rows apart: unique, usable, and without NULLs. The primary key comes first.
+    pub fn keys(&self) -> impl Iterator<Item = &Index> {
+        let required = |name: &String| self.column(name).is_some_and(|column| !column.nullable);
+        self.indexes.iter().filter(move |index| index.unique && index.usable && index.columns.iter().all(required))
+    }
+
+    /// Whether no two rows have the same values in these columns, NULLs apart.
+    pub fn is_unique(&self, columns: &[String]) -> bool {
+        let among = |name: &String| columns.iter().any(|column| column.eq_ignore_ascii_case(name));
+        self.indexes.iter().any(|index| index.unique && index.columns.iter().all(among))
+    }
+
+    /// Whether an INSERT in strict mode must give this column a value.
+    pub fn requires(&self, column: &Column) -> bool {
+        !column.nullable && !column.generated && !self.fills.contains_key(&column.name)
+    }
+
     /// Column names compare without regard to capitals, as they do in SQL.
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name))

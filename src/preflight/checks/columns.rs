@@ -1,0 +1,136 @@
+//! The receiver may be looser, reordered or have more columns, and is never narrower.
+
+use crate::mysql::{ident, qualified};
+use crate::preflight::facts::{Facts, Side};
+use crate::preflight::{Code, Finding};
+use crate::schema::{Column, Fit, Table};
+
+pub fn check(facts: &Facts) -> Vec<Finding> {
+    let Some(receiver) = facts.receiver() else { return Vec::new() };
+    let mut findings = Vec::new();
+    for side in facts.sides() {
+        let hiding = facts.moving().filter(|node| side.grants.hide_columns(&side.schema, &node.name));
+        findings.extend(hiding.map(|node| unseen(side, &node.name)));
+    }
+    for (from, to) in facts.pairs() {
+        for column in &from.columns {
+            let pair = Pair { facts, receiver, table: &to.name, from: column };
+            findings.extend(match to.column(&column.name) {
+                _ if column.kind().is_none() => Some(pair.unsupported()),
+                None => pair.missing(),
+                Some(target) if facts.restores() => pair.coming_back(target),
+                Some(target) => pair.going_out(target),
+            });
+        }
+        findings.extend(to.columns.iter().filter_map(|column| extra(facts, receiver, from, to, column)));
+    }
+    findings
+}
+
+fn unseen(side: &Side, table: &str) -> Finding {
+    let message = "The account's privileges name single columns. Any other is hidden from it, and would not be copied.";
+    let remedy = format!("Grant the whole table:\n{}", side.grant("SELECT", &qualified(&side.schema, table)));
+    Finding::error(Code::ColumnsUnseen, side.subject(table), message, remedy)
+}
+
+fn extra(facts: &Facts, receiver: &Side, from: &Table, to: &Table, column: &Column) -> Option<Finding> {
+    if from.column(&column.name).is_some() || !to.requires(column) {
+        return None;
+    }
+    let message = format!("It is NOT NULL without a default, and the {} has no such column.", facts.sender().place);
+    let remedy = match facts.restores() {
+        true => {
+            format!("Add it to the archive, where the rows get its type's empty value:\n{}", facts.prepare_command())
+        }
+        false => format!("Allow NULL:\n{}", modify(receiver, &to.name, column, true)),
+    };
+    Some(Finding::error(Code::ExtraColumn, receiver.subject(&format!("{}.{}", to.name, column.name)), message, remedy))
+}
+
+/// A column of the sender, and where its values go.
+struct Pair<'a> {
+    facts: &'a Facts<'a>,
+    receiver: &'a Side,
+    table: &'a str,
+    from: &'a Column,
+}
+
+impl Pair<'_> {
+    fn error(&self, code: Code, message: impl Into<String>, remedy: impl Into<String>) -> Finding {
+        Finding::error(code, self.receiver.subject(&format!("{}.{}", self.table, self.from.name)), message, remedy)
+    }
+
+    fn or_prepare(&self, sql: &str) -> String {
+        format!("Run `{}`, or:\n{sql}", self.facts.prepare_command())
+    }
+
+    fn unsupported(&self) -> Finding {
+        let message = format!("Its type is {}, which Rowferry cannot copy exactly.", self.from.column_type);
+        self.error(Code::UnsupportedType, message, "Leave the table out of the job, or change the column's type.")
+    }
+
+    fn missing(&self) -> Option<Finding> {
+        if self.facts.restores() {
+            let message =
+                "Only the archive has this column. Restored rows leave the archive, and its values with them.";
+            let finding =
+                self.error(Code::MissingColumn, message, "If they matter, add the column to the source first.");
+            return (!self.from.generated).then(|| finding.only_if(false));
+        }
+        let add = self.receiver.alter(self.table, &format!("ADD {}", definition(self.from, self.from.nullable)));
+        let message = "The source has this column and the archive does not, so its values would be lost.";
+        Some(self.error(Code::MissingColumn, message, self.or_prepare(&add)))
+    }
+
+    fn going_out(&self, to: &Column) -> Option<Finding> {
+        let from = self.from;
+        let like_source = self.or_prepare(&modify(self.receiver, self.table, from, from.nullable || to.nullable));
+        if to.generated && !from.generated {
+            let message = "It is generated here and stored in the source, so the source's values cannot be written.";
+            let remedy = format!("Make it a plain column:\n{}", modify(self.receiver, self.table, from, from.nullable));
+            return Some(self.error(Code::GeneratedColumn, message, remedy));
+        }
+        match to.fit_for(from) {
+            Fit::Narrower => {
+                let (here, there) = (to.describe_type(), from.describe_type());
+                let message = format!("It is {here}, which cannot hold every value of the source's {there} exactly.");
+                Some(self.error(Code::NarrowerColumn, message, like_source))
+            }
+            _ if from.nullable && !to.nullable => {
+                let remedy = self.or_prepare(&modify(self.receiver, self.table, to, true));
+                Some(self.error(Code::NotNull, "It is NOT NULL, and the source allows NULL.", remedy))
+            }
+            Fit::JsonAsText => {
+                let message =
+                    "JSON is kept as text here, so dates and decimals in a document become plain strings and numbers.";
+                let remedy = "If the application relies on those types, archive to a JSON column on MySQL.";
+                Some(self.error(Code::JsonAsText, message, remedy).only_if(false))
+            }
+            Fit::Exact => None,
+        }
+    }
+
+    /// What came from the source fits it again, however loose the archive. Strict mode and the comparison catch the rest.
+    fn coming_back(&self, to: &Column) -> Option<Finding> {
+        let related = to.fit_for(self.from) != Fit::Narrower || self.from.fit_for(to) != Fit::Narrower;
+        (!related).then(|| {
+            let (here, there) = (to.describe_type(), self.from.describe_type());
+            let message = format!("It is {here} and the archive's is {there}: neither holds the other's values.");
+            let alter = modify(self.facts.sender(), self.table, to, self.from.nullable);
+            self.error(
+                Code::NarrowerColumn,
+                message,
+                format!("Convert the archive's column, if its values allow:\n{alter}"),
+            )
+        })
+    }
+}
+
+fn definition(column: &Column, nullable: bool) -> String {
+    let collation = column.collation.as_ref().map(|name| format!(" COLLATE {name}")).unwrap_or_default();
+    format!("{} {}{collation} {}", ident(&column.name), column.column_type, if nullable { "NULL" } else { "NOT NULL" })
+}
+
+pub(super) fn modify(side: &Side, table: &str, column: &Column, nullable: bool) -> String {
+    side.alter(table, &format!("MODIFY {}", definition(column, nullable)))
+}

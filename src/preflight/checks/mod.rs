@@ -1,0 +1,57 @@
+//! One check to a file, each a function of the facts alone.
+
+mod archive_constraints;
+mod columns;
+mod coverage;
+mod durability;
+mod filter;
+mod indexes;
+mod keys;
+mod links;
+mod nesting;
+mod privileges;
+mod same_data;
+mod tables;
+mod triggers;
+mod unique_keys;
+mod version;
+mod writable;
+
+use super::Finding;
+use super::facts::Facts;
+
+pub fn all(facts: &Facts) -> Vec<Finding> {
+    let checks = [
+        version::check,
+        same_data::check,
+        writable::check,
+        durability::check,
+        tables::check,
+        keys::check,
+        columns::check,
+        unique_keys::check,
+        archive_constraints::check,
+        coverage::check,
+        nesting::check,
+        links::check,
+        indexes::check,
+        triggers::check,
+        privileges::check,
+        filter::check,
+    ];
+    checks.iter().flat_map(|check| check(facts)).collect()
+}
+
+/// A key as the config file has it: `id`, or `[a, b]`.
+fn yaml_key(columns: &[String]) -> String {
+    match columns {
+        [column] => column.clone(),
+        columns => format!("[{}]", columns.join(", ")),
+    }
+}
+
+/// The name among these that a mistyped one most likely meant.
+fn nearest<'a>(name: &str, names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
+    let distance = |other: &String| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
+    names.into_iter().filter(|other| distance(other) <= 2.min(name.len() / 3)).min_by_key(|other| distance(other))
+}

@@ -1,0 +1,32 @@
+use itertools::Itertools;
+
+use crate::mysql::{ident, qualified};
+use crate::preflight::facts::{Denied, Facts, Privilege, Side};
+use crate::preflight::{Code, Finding};
+
+pub fn check(facts: &Facts) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for side in facts.sides() {
+        for (_, denied) in &side.denied.iter().chunk_by(|denied| &denied.table) {
+            findings.push(finding(facts, side, &denied.collect::<Vec<_>>()));
+        }
+    }
+    findings
+}
+
+/// All that the account lacks on one table, or in the tracking schema.
+fn finding(facts: &Facts, side: &Side, denied: &[&Denied]) -> Finding {
+    let (schema, account) = (&denied[0].schema, &side.grants.account);
+    let names = denied.iter().map(|denied| denied.privilege).join(", ");
+    let only_creating = denied.iter().all(|denied| denied.privilege >= Privilege::Create);
+    let (subject, object, need) = match &denied[0].table {
+        Some(table) => (side.subject(table), qualified(schema, table), format!("{} needs", facts.scope.mode)),
+        None => {
+            let need = if only_creating { "a job's first run needs" } else { "the tracking tables need" };
+            (format!("{} {schema}", side.place), format!("{}.*", ident(schema)), need.to_owned())
+        }
+    };
+    let message = format!("{account} lacks {names}, which {need}.");
+    let remedy = format!("Grant it, or make the role that has it a default role:\n{}", side.grant(&names, &object));
+    Finding::error(Code::MissingPrivilege, subject, message, remedy).only_if(!(only_creating && facts.tracking_exists))
+}

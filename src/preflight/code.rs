@@ -1,0 +1,73 @@
+use serde::{Deserialize, Serialize};
+
+/// What a finding is about. Scripts rely on these names, and `docs/promises.md` lists them.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display, strum::EnumIter,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Code {
+    Unreachable,
+    Refused,
+    ServerVersion,
+    SameData,
+    ReplicationUnseen,
+    ReadOnly,
+    BinlogFormat,
+    NotDurable,
+    MissingSchema,
+    MissingTable,
+    NotBaseTable,
+    NotInnodb,
+    WrongKey,
+    KeyCapitals,
+    KeyType,
+    UnsupportedType,
+    ColumnsUnseen,
+    MissingColumn,
+    NarrowerColumn,
+    JsonAsText,
+    NotNull,
+    GeneratedColumn,
+    ExtraColumn,
+    UniqueKey,
+    KeyCollation,
+    ArchiveConstraint,
+    ConstraintsUnseen,
+    UndeclaredRelation,
+    WrongParent,
+    WrongColumns,
+    UnknownColumn,
+    RelationTypes,
+    SharedReference,
+    MissingIndex,
+    NotOneToOne,
+    TriggersUnseen,
+    DeleteTrigger,
+    InsertTrigger,
+    MissingPrivilege,
+    FilterRefused,
+    FilterWrites,
+    FilterWarning,
+    FullScan,
+}
+
+impl Code {
+    /// Whether `--skip-validate-preflight` skips it. The others stand between a run and lost data, or the run cannot
+    /// start without them.
+    pub fn can_be_skipped(self) -> bool {
+        matches!(
+            self,
+            Self::ServerVersion
+                | Self::JsonAsText
+                | Self::ArchiveConstraint
+                | Self::SharedReference
+                | Self::NotOneToOne
+                | Self::MissingPrivilege
+                | Self::FilterRefused
+                | Self::FilterWrites
+                | Self::FilterWarning
+                | Self::FullScan
+        )
+    }
+}

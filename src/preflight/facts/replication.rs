@@ -1,0 +1,152 @@
+use std::collections::BTreeSet;
+
+use super::settings::Settings;
+use super::side::unless_denied;
+use crate::mysql::{self, Connection, Flavor, Server, TextRow, Version};
+use crate::schema::like;
+
+/// What a server takes from others.
+pub struct Replication {
+    /// Stopped ones too, since they can be started. `None` where the account may not see them.
+    pub channels: Option<Vec<Channel>>,
+    /// Every server whose changes this one holds, itself included, where GTIDs give a complete list.
+    pub origins: Option<BTreeSet<String>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Channel {
+    /// The upstream server's `host:port`.
+    pub address: String,
+    pub port: String,
+    pub server_id: String,
+    /// Empty on MariaDB.
+    pub uuid: String,
+    rewrites: Vec<(String, String)>,
+    do_schemas: Vec<String>,
+    ignore_schemas: Vec<String>,
+    do_tables: Vec<String>,
+    ignore_tables: Vec<String>,
+    do_patterns: Vec<String>,
+    ignore_patterns: Vec<String>,
+}
+
+impl Replication {
+    pub async fn read(connection: &mut Connection, server: &Server, settings: &Settings) -> mysql::Result<Self> {
+        let status = match server.flavor {
+            Flavor::MariaDb => "SHOW ALL SLAVES STATUS",
+            Flavor::MySql if server.version < Version(8, 0, 22) => "SHOW SLAVE STATUS",
+            Flavor::MySql => "SHOW REPLICA STATUS",
+        };
+        let rows = unless_denied(mysql::query(connection, status).await)?;
+        let channels = rows.map(|rows| rows.iter().map(Channel::from).collect::<Vec<_>>());
+        let replicates = channels.as_ref().is_none_or(|channels| !channels.is_empty());
+        let origins = match server.flavor {
+            // uuid:1-5,uuid:1-9
+            Flavor::MySql if settings.get("gtid_mode") == "ON" => {
+                Some(origins(connection, "gtid_executed", ':', 0, settings.get("server_uuid")).await?)
+            }
+            // domain-server-sequence,domain-server-sequence
+            Flavor::MariaDb if settings.is_on("log_bin") && (settings.is_on("log_slave_updates") || !replicates) => {
+                Some(origins(connection, "gtid_binlog_state", '-', 1, settings.get("server_id")).await?)
+            }
+            _ => None,
+        };
+        Ok(Self { channels, origins })
+    }
+}
+
+async fn origins(
+    connection: &mut Connection,
+    variable: &str,
+    separator: char,
+    field: usize,
+    own: &str,
+) -> mysql::Result<BTreeSet<String>> {
+    let set = mysql::query_one(connection, format!("SELECT @@global.{variable}")).await?.text(0);
+    let others = set.split(',').filter_map(|gtid| gtid.trim().split(separator).nth(field));
+    Ok(others.chain([own]).filter(|origin| !origin.is_empty()).map(str::to_owned).collect())
+}
+
+impl From<&TextRow> for Channel {
+    fn from(row: &TextRow) -> Self {
+        let upstream = |field: &str| {
+            row.named(&format!("Source_{field}")).or_else(|| row.named(&format!("Master_{field}"))).unwrap_or_default()
+        };
+        let list = |filter: &str| -> Vec<String> {
+            let text = row.named(&format!("Replicate_{filter}")).unwrap_or_default();
+            text.split(',').filter(|item| !item.is_empty()).map(str::to_owned).collect()
+        };
+        // MySQL prints `(from,to),(from,to)` and MariaDB `from->to,from->to`.
+        let rewrites = list("Rewrite_DB");
+        let names = rewrites.iter().flat_map(|item| item.split("->")).map(|name| name.trim_matches(['(', ')']).into());
+        Self {
+            address: format!("{}:{}", upstream("Host"), upstream("Port")),
+            port: upstream("Port"),
+            server_id: upstream("Server_Id"),
+            uuid: upstream("UUID"),
+            rewrites: itertools::Itertools::tuples(names).collect(),
+            do_schemas: list("Do_DB"),
+            ignore_schemas: list("Ignore_DB"),
+            do_tables: list("Do_Table"),
+            ignore_tables: list("Ignore_Table"),
+            do_patterns: list("Wild_Do_Table"),
+            ignore_patterns: list("Wild_Ignore_Table"),
+        }
+    }
+}
+
+impl Channel {
+    /// Whether a change to the table in the upstream's schema `from` is applied to the one in `to` here.
+    /// A doubt about capitals counts as yes.
+    pub fn carries(&self, from: &str, to: &str, table: &str) -> bool {
+        let renamed = self.rewrites.iter().find(|(old, _)| old == from).map_or(from, |(_, new)| new);
+        let name = format!("{to}.{table}");
+        let includes = |list: &[String], name: &str| list.iter().any(|item| item.eq_ignore_ascii_case(name));
+        let excludes = |list: &[String], name: &str| list.iter().any(|item| item == name);
+        let schema_passes = match self.do_schemas.is_empty() {
+            true => !excludes(&self.ignore_schemas, to),
+            false => includes(&self.do_schemas, to),
+        };
+        // In the server's order: the first rule that matches decides.
+        let rules = [
+            (includes(&self.do_tables, &name), true),
+            (excludes(&self.ignore_tables, &name), false),
+            (self.do_patterns.iter().any(|pattern| like(&name.to_lowercase(), &pattern.to_lowercase())), true),
+            (self.ignore_patterns.iter().any(|pattern| like(&name, pattern)), false),
+        ];
+        let otherwise = self.do_tables.is_empty() && self.do_patterns.is_empty();
+        let table_passes = rules.iter().find(|(matches, _)| *matches).map_or(otherwise, |&(_, passes)| passes);
+        renamed.eq_ignore_ascii_case(to) && schema_passes && table_passes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn carries(channel: Channel) -> bool {
+        channel.carries("shop", "shop", "orders")
+    }
+
+    #[test]
+    fn filters_are_read_in_the_servers_order() {
+        let list = |item: &str| vec![item.to_owned()];
+        assert!(carries(Channel::default()));
+        assert!(!carries(Channel { do_schemas: list("blog"), ..Channel::default() }));
+        assert!(!carries(Channel { ignore_schemas: list("shop"), ..Channel::default() }));
+        assert!(!carries(Channel { do_patterns: list("blog.%"), ..Channel::default() }));
+        assert!(!carries(Channel { ignore_patterns: list("sh%.%"), ..Channel::default() }));
+        assert!(carries(Channel {
+            do_tables: list("shop.orders"),
+            ignore_patterns: list("%.%"),
+            ..Channel::default()
+        }));
+    }
+
+    #[test]
+    fn a_rewrite_moves_the_danger_to_another_schema() {
+        let channel = Channel { rewrites: vec![("shop".into(), "archive".into())], ..Channel::default() };
+        assert!(channel.carries("shop", "archive", "orders"));
+        assert!(!carries(channel));
+    }
+}

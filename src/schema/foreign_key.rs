@@ -1,0 +1,192 @@
+//! Constraints, from InnoDB's own catalogue. The standard one leaves out the schemas that the account cannot see, and
+//! on MariaDB opens every table to answer.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use itertools::Itertools;
+
+use crate::mysql::{self, Connection, literal};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ForeignKey {
+    /// The schema of the table that has the constraint.
+    pub schema: String,
+    pub table: String,
+    pub name: String,
+    pub columns: Vec<String>,
+    pub referenced_schema: String,
+    pub referenced_table: String,
+    pub referenced_columns: Vec<String>,
+    pub on_delete: DeleteRule,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub enum DeleteRule {
+    /// NO ACTION too, which is the same to InnoDB.
+    #[strum(to_string = "RESTRICT")]
+    Restrict,
+    #[strum(to_string = "CASCADE")]
+    Cascade,
+    #[strum(to_string = "SET NULL")]
+    SetNull,
+}
+
+impl ForeignKey {
+    pub fn crosses_schemas(&self) -> bool {
+        self.schema != self.referenced_schema
+    }
+
+    /// Whether it makes each of these columns refer to its partner in `references`.
+    pub fn pairs_up(&self, columns: &[String], references: &[String]) -> bool {
+        columns.iter().zip(references).all(|(column, reference)| {
+            (self.columns.iter().zip(&self.referenced_columns))
+                .any(|(own, target)| own.eq_ignore_ascii_case(column) && target.eq_ignore_ascii_case(reference))
+        })
+    }
+}
+
+impl fmt::Display for ForeignKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let end = |schema: &str, table: &str, columns: &[String]| {
+            let schema = if self.crosses_schemas() { format!("{schema}.") } else { String::new() };
+            format!("{schema}{table}({})", columns.join(", "))
+        };
+        let child = end(&self.schema, &self.table, &self.columns);
+        let parent = end(&self.referenced_schema, &self.referenced_table, &self.referenced_columns);
+        write!(f, "{child} → {parent} ON DELETE {}", self.on_delete)
+    }
+}
+
+/// The constraints that point at these tables from any schema, sorted. It may be denied without PROCESS.
+pub async fn incoming_foreign_keys(
+    connection: &mut Connection,
+    schema: &str,
+    tables: &[&str],
+) -> mysql::Result<Vec<ForeignKey>> {
+    let mut found = foreign_keys(connection, schema, tables).await?;
+    found.retain(|key| key.referenced_schema == schema && tables.contains(&key.referenced_table.as_str()));
+    Ok(found)
+}
+
+/// The constraints that point at these tables or start from them, sorted. Where the server ignores capitals in names,
+/// the given names come back as they were given.
+pub async fn foreign_keys(
+    connection: &mut Connection,
+    schema: &str,
+    tables: &[&str],
+) -> mysql::Result<Vec<ForeignKey>> {
+    let catalogue = Catalogue::of(connection).await?;
+    let names = Names::new(schema, tables, catalogue.folds_names);
+    let mut found = BTreeMap::new();
+    for row in mysql::query(connection, catalogue.constraints(schema)).await? {
+        let (child, parent) = (names.resolve(row.text(1), row.text(2)), names.resolve(row.text(3), row.text(4)));
+        if !child.asked_for && !parent.asked_for {
+            continue;
+        }
+        let id = row.text(0);
+        let key = ForeignKey {
+            schema: child.schema,
+            table: child.table,
+            name: id.split_once('/').map_or(id.as_str(), |(_, name)| name).to_owned(),
+            columns: Vec::new(),
+            referenced_schema: parent.schema,
+            referenced_table: parent.table,
+            referenced_columns: Vec::new(),
+            on_delete: match row.parse::<u32>(5)? & 3 {
+                0 => DeleteRule::Restrict,
+                1 => DeleteRule::Cascade,
+                _ => DeleteRule::SetNull,
+            },
+        };
+        if found.insert(id, key).is_some() {
+            return Err(mysql::Error::unexpected("InnoDB's catalogue gives two constraints the same id"));
+        }
+    }
+    if !found.is_empty() {
+        for row in mysql::query(connection, catalogue.columns(found.keys())).await? {
+            if let Some(key) = found.get_mut(&row.text(0)) {
+                key.columns.push(row.text(1));
+                key.referenced_columns.push(row.text(2));
+            }
+        }
+    }
+    // One without columns was dropped between the two statements.
+    Ok(found.into_values().filter(|key| !key.columns.is_empty()).sorted().collect())
+}
+
+struct Catalogue {
+    mariadb: bool,
+    folds_names: bool,
+}
+
+impl Catalogue {
+    async fn of(connection: &mut Connection) -> mysql::Result<Self> {
+        let sql = "SELECT VERSION() LIKE '%MariaDB%', @@lower_case_table_names > 0";
+        let row = mysql::query_one(connection, sql).await?;
+        Ok(Self { mariadb: row.flag(0), folds_names: row.flag(1) })
+    }
+
+    fn table(&self) -> &'static str {
+        if self.mariadb { "information_schema.innodb_sys_foreign" } else { "information_schema.innodb_foreign" }
+    }
+
+    /// Every constraint with an end in the schema.
+    fn constraints(&self, schema: &str) -> String {
+        // Names stand as `schema/table`; MariaDB encodes each half as it does file names.
+        let halves = |column: &str| {
+            [format!("SUBSTRING_INDEX({column}, '/', 1)"), format!("SUBSTRING({column}, LOCATE('/', {column}) + 1)")]
+                .map(|half| match self.mariadb {
+                    true => format!("CONVERT(CONVERT(CAST({half} AS BINARY) USING filename) USING utf8mb4)"),
+                    false => format!("CONVERT({half} USING utf8mb4)"),
+                })
+        };
+        let ([child_schema, child], [parent_schema, parent]) = (halves("for_name"), halves("ref_name"));
+        format!(
+            "SELECT id, {child_schema}, {child}, {parent_schema}, {parent}, type FROM {} \
+             WHERE {} COLLATE utf8mb4_general_ci IN ({child_schema}, {parent_schema})",
+            self.table(),
+            literal(schema)
+        )
+    }
+
+    fn columns<'a>(&self, ids: impl Iterator<Item = &'a String>) -> String {
+        let ids = ids.map(|id| literal(id)).join(", ");
+        format!("SELECT id, for_col_name, ref_col_name FROM {}_cols WHERE id IN ({ids}) ORDER BY pos", self.table())
+    }
+}
+
+/// Matches the catalogue's names with the caller's.
+struct Names<'a> {
+    schema: &'a str,
+    tables: BTreeMap<String, &'a str>,
+    folds: bool,
+}
+
+struct End {
+    schema: String,
+    table: String,
+    asked_for: bool,
+}
+
+impl<'a> Names<'a> {
+    fn new(schema: &'a str, tables: &[&'a str], folds: bool) -> Self {
+        Self { schema, tables: tables.iter().map(|&table| (fold(table, folds), table)).collect(), folds }
+    }
+
+    fn resolve(&self, schema: String, table: String) -> End {
+        if fold(&schema, self.folds) != fold(self.schema, self.folds) {
+            return End { schema, table, asked_for: false };
+        }
+        let given = self.tables.get(&fold(&table, self.folds));
+        End {
+            schema: self.schema.to_owned(),
+            table: given.map_or(table, |&name| name.to_owned()),
+            asked_for: given.is_some(),
+        }
+    }
+}
+
+fn fold(name: &str, folds: bool) -> String {
+    if folds { name.to_lowercase() } else { name.to_owned() }
+}

@@ -1,0 +1,33 @@
+/// Whether a name matches a pattern of GRANT or of a replication filter: `%`, `_`, and `\` before either.
+pub fn like(name: &str, pattern: &str) -> bool {
+    let name: Vec<char> = name.chars().collect();
+    // Whether the pattern so far matches the name's first so many characters.
+    let mut matched: Vec<bool> = (0..=name.len()).map(|length| length == 0).collect();
+    let mut symbols = pattern.chars();
+    while let Some(symbol) = symbols.next() {
+        if symbol == '%' {
+            let shortest = matched.iter().position(|&yes| yes).unwrap_or(matched.len());
+            matched[shortest..].fill(true);
+            continue;
+        }
+        let wanted = match symbol {
+            '_' => None,
+            '\\' => symbols.next().or(Some('\\')),
+            other => Some(other),
+        };
+        let steps = name.iter().zip(&matched).map(|(&next, &yes)| yes && wanted.is_none_or(|wanted| wanted == next));
+        matched = std::iter::once(false).chain(steps).collect();
+    }
+    matched[name.len()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wildcards_match_unless_escaped() {
+        assert!(like("my_shop", "my_shop") && like("myxshop", "my_shop") && like("shop.orders", "sh%.%s"));
+        assert!(!like("myxshop", "my\\_shop") && !like("shop2", "shop") && !like("shop", "x%"));
+    }
+}
