@@ -100,7 +100,10 @@ CREATE TABLE IF NOT EXISTS rowferry_batch (
   KEY by_job (job_id, id),
   KEY by_state (job_id, state, id),
   KEY by_run (run_id, id),
-  KEY by_pass (pass_id, id)
+  KEY by_pass (pass_id, id),
+  KEY by_time (job_id, created_at),
+  -- Covers the throughput chart
+  KEY by_completion (run_id, completed_at, row_count)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
 
 -- The key of every row that a batch copied, with the first four bytes of the row's SHA-256.

@@ -13,6 +13,9 @@ pub mod row;
 pub mod preflight;
 pub mod store;
 
+pub mod accounts;
+
 pub mod demo;
+pub mod web;
 
 pub mod cli;

@@ -36,6 +36,9 @@ macro_rules! commands {
 mod completions;
 mod list_jobs;
 mod plan;
+mod serve;
+mod token;
+mod user;
 mod validate;
 mod version;
 
@@ -43,6 +46,9 @@ commands! {
     Plan => plan,
     Validate => validate,
     ListJobs => list_jobs,
+    Serve => serve,
+    User => user,
+    Token => token,
     Completions => completions,
     Version => version,
 }

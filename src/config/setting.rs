@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::field::{Block, Field};
 
 /// A setting in force for a job, as people read it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Setting {
     /// With its block: `processing.batch_size`.
     pub key: String,
@@ -13,7 +13,7 @@ pub struct Setting {
     pub origin: SettingOrigin,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum SettingOrigin {

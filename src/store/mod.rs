@@ -1,17 +1,28 @@
 //! All SQL on the tracking tables.
 
+mod control;
 mod migrate;
 mod moment;
+mod page;
 mod progress;
 mod run;
 mod stored;
 
 pub mod admission;
+pub mod audit_log;
+pub mod credentials;
+pub mod run_history;
+pub mod sign_ins;
+pub mod throughput;
+pub mod users;
+pub mod validations;
 
 use sqlx::MySqlPool;
 use sqlx::pool::PoolConnection;
 
+pub use audit_log::Actor;
 pub use moment::Moment;
+pub use page::{Page, Slice};
 pub use progress::{Progress, TableProgress};
 pub use run::{Origin, Pace, RestoreSelection, Run, RunId, RunOptions, RunState, Wanted};
 pub use stored::Json;

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 /// What one run has done so far. It is written with each completed batch.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Progress {
     /// How many roots the run has before it in all. `None` until they are counted.
@@ -21,7 +21,7 @@ pub struct Progress {
     pub tables: Vec<TableProgress>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct TableProgress {
     pub table: String,

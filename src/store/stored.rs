@@ -36,7 +36,7 @@ pub(super) use stored_as_text;
 stored_as_text!(crate::config::Mode);
 
 /// A value kept as JSON in a text column, which both servers treat alike.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(transparent)]
 pub struct Json<T>(pub T);
 

@@ -3,5 +3,6 @@
 mod harness;
 
 mod command_line;
+mod dashboard;
 mod layers;
 mod throwaway;

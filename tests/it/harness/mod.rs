@@ -37,11 +37,14 @@
 //! held.cut();
 //! ```
 //!
+//! [`Site`] runs `serve`, and gives HTTP clients and a [`Browser`] that have signed in.
+//!
 //! Wait for a condition with [`eventually`], never with a sleep.
 
 // Tests in every file draw on this module, and none uses all of it.
 #![allow(dead_code, unused_imports)]
 
+mod browser;
 mod certificates;
 mod db;
 mod oracle;
@@ -49,10 +52,12 @@ mod process;
 mod proxy;
 mod server;
 mod shop;
+mod site;
 mod trap;
 mod wait;
 mod world;
 
+pub use browser::{Browser, ENTER, TAB};
 pub use certificates::Certificates;
 pub use db::{Db, Session, numbers};
 pub use oracle::Rows;
@@ -60,6 +65,7 @@ pub use process::{Outcome, Process};
 pub use proxy::{Proxy, Statement, Verdict};
 pub use serde_json::{Value, json};
 pub use server::{Server, is_mariadb, program};
+pub use site::{Client, PASSWORD, Reply, Site};
 pub use trap::{Held, Trap};
 pub use wait::{block_on, eventually};
 pub use world::{With, World, relation};

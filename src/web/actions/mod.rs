@@ -1,0 +1,5 @@
+//! What a visitor can do, with its rules and its entry in the audit log. A page and the API both call these.
+
+pub mod control;
+pub mod launch;
+pub mod validate;

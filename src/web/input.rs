@@ -1,0 +1,47 @@
+//! Reading forms and queries.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use super::Problem;
+use crate::store::Slice;
+
+const ROWS_PER_PAGE: usize = 50;
+const MOST_ROWS_PER_PAGE: usize = 1000;
+
+/// For `deserialize_with`: a form sends a field that was left blank as an empty string.
+pub fn optional<'de, D, T>(field: D) -> Result<Option<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: Display>,
+{
+    match String::deserialize(field)?.trim() {
+        "" => Ok(None),
+        text => text.parse().map(Some).map_err(|error| serde::de::Error::custom(format!("{text:?}: {error}"))),
+    }
+}
+
+/// Checks what was typed into a `ui::confirmation` field.
+pub fn confirm(typed: &str, name: &str) -> Result<(), Problem> {
+    match typed.trim() == name.trim() {
+        true => Ok(()),
+        false => Err(Problem::invalid(format!("nothing was done: type `{name}` to confirm"))),
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+pub struct Paging {
+    /// Only entries with a lower id: the `next` of the page before.
+    pub before: Option<i64>,
+    /// How many entries: 50 unless given, and at most 1000.
+    pub limit: Option<usize>,
+}
+
+impl Paging {
+    pub fn slice(self) -> Slice {
+        Slice { before: self.before, limit: self.limit.unwrap_or(ROWS_PER_PAGE).clamp(1, MOST_ROWS_PER_PAGE) }
+    }
+}

@@ -1,0 +1,72 @@
+//! The page that says what a run will do, and starts it.
+
+use actix_web::HttpResponse;
+use actix_web::web::{Data, Form, Path, Query};
+use askama::Template;
+use askama_web::WebTemplate;
+use serde::Deserialize;
+
+use crate::accounts::{Role, random_secret};
+use crate::config::{Job, Mode};
+use crate::store::{Run, RunOptions};
+use crate::web::actions::launch::{Launch, launch};
+use crate::web::{App, Frame, Problem, Route, Visitor, filters, input, reply};
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::get("/jobs/{job}/launch", Role::Operator, show), Route::post("/jobs/{job}/runs", Role::Operator, start)]
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    mode: Option<Mode>,
+}
+
+#[derive(Template, WebTemplate)]
+#[template(path = "launch/page.html")]
+struct LaunchPage {
+    frame: Frame,
+    job: Job,
+    mode: Mode,
+    /// The run that has the job now.
+    busy: Option<Run>,
+    /// Makes one run of a form that is sent twice.
+    key: String,
+}
+
+async fn show(app: Data<App>, frame: Frame, name: Path<String>, choice: Query<Choice>) -> Result<LaunchPage, Problem> {
+    let job = frame.config.job(&name)?.clone();
+    let mode = choice.mode.filter(|&mode| mode != Mode::Restore).unwrap_or(Mode::Archive);
+    Ok(LaunchPage { busy: app.store.busy_run(&job.name).await?, frame, job, mode, key: random_secret() })
+}
+
+#[derive(Deserialize)]
+struct Start {
+    mode: Mode,
+    key: String,
+    /// Of the job as the page showed it.
+    fingerprint: String,
+    #[serde(default)]
+    confirmation: String,
+    #[serde(default)]
+    force_triggers: bool,
+}
+
+async fn start(
+    app: Data<App>,
+    visitor: Visitor,
+    name: Path<String>,
+    form: Form<Start>,
+) -> Result<HttpResponse, Problem> {
+    let config = app.config();
+    let job = config.job(&name)?;
+    if form.fingerprint != job.fingerprint() {
+        return Err(Problem::conflict("the job was edited after this page was opened: reload it, and look again"));
+    }
+    if form.mode.deletes() {
+        input::confirm(&form.confirmation, &job.name)?;
+    }
+    let options = RunOptions { force_triggers: form.force_triggers, ..RunOptions::default() };
+    let wish = Launch { mode: form.mode, options, plan_id: None, key: Some(&form.key) };
+    let launched = launch(&app, &visitor, &config, job, wish).await?;
+    Ok(reply::go_to(&format!("/runs/{}", launched.run.id)))
+}

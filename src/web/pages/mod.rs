@@ -1,0 +1,37 @@
+//! The pages. Each file has its routes, and each handler sits beside the struct that its template renders.
+
+mod account;
+mod audit_log;
+mod job;
+mod jobs;
+mod launch;
+mod overview;
+mod run;
+mod run_control;
+mod runs;
+mod sign_in;
+mod timeline;
+mod users;
+mod validation;
+
+use super::{Access, Route};
+
+pub fn routes() -> Vec<Route> {
+    let files = [
+        account::routes(),
+        audit_log::routes(),
+        job::routes(),
+        jobs::routes(),
+        launch::routes(),
+        overview::routes(),
+        run::routes(),
+        run_control::routes(),
+        runs::routes(),
+        sign_in::routes(),
+        timeline::routes(),
+        users::routes(),
+        validation::routes(),
+        vec![Route::get("/healthz", Access::Open, async || "ok\n")],
+    ];
+    files.into_iter().flatten().collect()
+}

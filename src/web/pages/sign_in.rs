@@ -1,0 +1,103 @@
+//! The ways into and out of a session.
+
+use actix_web::web::{Data, Form, Query};
+use actix_web::{HttpRequest, HttpResponse};
+use askama::Template;
+use askama_web::WebTemplate;
+use serde::Deserialize;
+
+use crate::accounts::{Role, User};
+use crate::web::{Access, App, Problem, Route, Visitor, client, filters, links, reply, session};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/login", Access::Open, sign_in_page),
+        Route::post("/login", Access::Open, sign_in),
+        Route::get("/setup", Access::Open, setup_page),
+        Route::post("/setup", Access::Open, set_up),
+        Route::post("/logout", Role::Viewer, sign_out),
+        Route::post("/demo/account", Role::Viewer, switch_account),
+    ]
+}
+
+#[derive(Template, WebTemplate, Deserialize)]
+#[template(path = "account/sign_in.html")]
+struct SignInPage {
+    #[serde(default)]
+    next: String,
+}
+
+async fn sign_in_page(page: Query<SignInPage>) -> SignInPage {
+    page.into_inner()
+}
+
+#[derive(Deserialize)]
+struct SignIn {
+    name: String,
+    password: String,
+    #[serde(default)]
+    next: String,
+}
+
+async fn sign_in(app: Data<App>, request: HttpRequest, form: Form<SignIn>) -> Result<HttpResponse, Problem> {
+    let user = app.accounts.check_password(form.name.trim(), &form.password, &client::address(&request)).await?;
+    enter(&request, &user, reply::go_to(links::local(&form.next))).await
+}
+
+#[derive(Template, WebTemplate, Deserialize)]
+#[template(path = "account/setup.html")]
+struct SetupPage {
+    #[serde(default)]
+    token: String,
+}
+
+async fn setup_page(app: Data<App>, page: Query<SetupPage>) -> Result<SetupPage, Problem> {
+    app.accounts.check_setup_link(&page.token).await?;
+    Ok(page.into_inner())
+}
+
+#[derive(Deserialize)]
+struct Setup {
+    token: String,
+    name: String,
+    password: String,
+}
+
+async fn set_up(app: Data<App>, request: HttpRequest, form: Form<Setup>) -> Result<HttpResponse, Problem> {
+    let admin = app.accounts.add_first_admin(&form.token, form.name.trim(), &form.password).await?;
+    enter(&request, &admin, reply::go_to("/")).await
+}
+
+async fn sign_out(app: Data<App>, request: HttpRequest, visitor: Visitor) -> actix_web::Result<HttpResponse> {
+    app.accounts.revoke(&visitor.actor(), visitor.credential_id, Some(&visitor.user)).await.map_err(Problem::from)?;
+    let mut response = reply::go_to("/login");
+    response.add_cookie(&session::removal(&request))?;
+    Ok(response)
+}
+
+#[derive(Deserialize)]
+struct Switch {
+    role: Role,
+    next: String,
+}
+
+async fn switch_account(
+    app: Data<App>,
+    request: HttpRequest,
+    visitor: Visitor,
+    form: Form<Switch>,
+) -> Result<HttpResponse, Problem> {
+    if !app.is_demo {
+        return Err(Problem::not_found("only the demo lets a visitor switch between accounts"));
+    }
+    let user = app.accounts.user(&form.role.to_string()).await?;
+    app.store.remove_credential(visitor.credential_id).await?;
+    enter(&request, &user, reply::go_to(links::local(&form.next))).await
+}
+
+/// Starts a session, and adds its cookie to the response.
+pub async fn enter(request: &HttpRequest, user: &User, mut response: HttpResponse) -> Result<HttpResponse, Problem> {
+    let secret = App::of(request).accounts.start_session(user, &client::address(request)).await?;
+    response.add_cookie(&session::cookie(request, &secret)).expect("a secret is hex");
+    Ok(response)
+}

@@ -1,0 +1,113 @@
+use actix_web::ResponseError;
+use actix_web::http::StatusCode;
+
+use crate::mysql::{self, ErrorClass};
+use crate::store::admission::Refusal;
+use crate::{accounts, config};
+
+/// Why a request was not carried out. [`super::reply`] words it as a page, a fragment or JSON.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub status: StatusCode,
+    /// The object, what was seen and the remedy.
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn not_signed_in() -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "sign in, or send a live token as `Authorization: Bearer TOKEN`")
+    }
+
+    pub fn forbidden(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, message)
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
+    pub fn no_such_page() -> Self {
+        Self::not_found("there is nothing at this address")
+    }
+
+    /// The request is fine, but not in the state that things are in.
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, message)
+    }
+
+    /// Any error of a handler or an extractor.
+    pub fn of(error: &actix_web::Error) -> Self {
+        Self::new(error.as_response_error().status_code(), error.to_string())
+    }
+
+    pub fn title(&self) -> &'static str {
+        match self.status {
+            StatusCode::UNAUTHORIZED => "Not signed in",
+            StatusCode::FORBIDDEN => "Not allowed",
+            StatusCode::NOT_FOUND => "Not found",
+            StatusCode::SERVICE_UNAVAILABLE => "A database is not answering",
+            status if status.is_server_error() => "Something failed",
+            _ => "That could not be done",
+        }
+    }
+}
+
+impl ResponseError for Problem {
+    fn status_code(&self) -> StatusCode {
+        self.status
+    }
+}
+
+impl From<mysql::Error> for Problem {
+    fn from(error: mysql::Error) -> Self {
+        // Tables are missing while a server that has just come back is still being migrated.
+        let may_pass = error.is_transient() || error.class == ErrorClass::Missing;
+        let status = if may_pass { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::INTERNAL_SERVER_ERROR };
+        Self::new(status, error.to_string())
+    }
+}
+
+impl From<askama::Error> for Problem {
+    fn from(error: askama::Error) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+    }
+}
+
+impl From<accounts::Error> for Problem {
+    fn from(error: accounts::Error) -> Self {
+        use accounts::Error::*;
+        let status = match error {
+            Database(error) => return error.into(),
+            Invalid(_) => StatusCode::BAD_REQUEST,
+            NameTaken(_) | LastAdmin(_) => StatusCode::CONFLICT,
+            NoSuchUser(_) | NoSuchCredential(_) => StatusCode::NOT_FOUND,
+            WrongPassword | SpentLink => StatusCode::FORBIDDEN,
+            Throttled => StatusCode::TOO_MANY_REQUESTS,
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
+/// The only one that a config in force gives is for an unknown job.
+impl From<config::Error> for Problem {
+    fn from(error: config::Error) -> Self {
+        Self::not_found(error.to_string())
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Database(error) => error.into(),
+        }
+    }
+}

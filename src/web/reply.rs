@@ -1,0 +1,100 @@
+//! Shapes a handler's redirect or error for whoever asked: a browser, htmx or a program.
+
+use actix_web::cookie::{Cookie, SameSite};
+use actix_web::dev::ServiceResponse;
+use actix_web::http::header::{self, HeaderName, HeaderValue};
+use actix_web::http::{Method, StatusCode};
+use actix_web::{HttpRequest, HttpResponse};
+use askama::Template;
+
+use super::frame::{Frame, NOTICE_COOKIE};
+use super::problem::Problem;
+use super::{client, filters, links};
+
+/// Sends the browser on after a form.
+pub fn go_to(path: &str) -> HttpResponse {
+    HttpResponse::SeeOther().insert_header((header::LOCATION, path)).finish()
+}
+
+/// Sends the browser on after a form, with a line for the next page to show.
+pub fn go_to_saying(path: &str, notice: &str) -> HttpResponse {
+    let cookie = Cookie::build(NOTICE_COOKIE, notice).path("/").http_only(true).same_site(SameSite::Strict).finish();
+    HttpResponse::SeeOther()
+        .insert_header((header::LOCATION, path))
+        .insert_header((header::SET_COOKIE, cookie.encoded().to_string()))
+        .finish()
+}
+
+pub fn finish(mut response: ServiceResponse) -> ServiceResponse {
+    let request = response.request().clone();
+    if let Some(problem) = response.response().error().map(Problem::of) {
+        if problem.status.is_server_error() {
+            tracing::warn!(method = %request.method(), path = request.path(), "request failed: {problem}");
+        }
+        response = response.into_response(explain(&request, &problem));
+    }
+    if client::is_htmx(&request) {
+        // The browser would follow a redirect unseen, and htmx would put the whole page into a corner of this one.
+        if let Some(location) = response.headers_mut().remove(header::LOCATION).next() {
+            *response.response_mut().status_mut() = StatusCode::NO_CONTENT;
+            response.headers_mut().insert(HeaderName::from_static("hx-redirect"), location);
+        }
+    } else if request.method() == Method::GET && request.cookie(NOTICE_COOKIE).is_some() && is_html(&response) {
+        let removal = HeaderValue::from_str(&format!("{NOTICE_COOKIE}=; Path=/; Max-Age=0"));
+        response.headers_mut().append(header::SET_COOKIE, removal.expect("the name is plain"));
+    }
+    response
+}
+
+fn is_html(response: &ServiceResponse) -> bool {
+    response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
+}
+
+#[derive(Template)]
+#[template(path = "problem/_problem.html")]
+pub struct Fragment<'a> {
+    pub problem: &'a Problem,
+}
+
+#[derive(Template)]
+#[template(path = "problem/page.html")]
+struct Page<'a> {
+    frame: Frame,
+    problem: &'a Problem,
+}
+
+/// For a visitor who is not known, so it tells nothing about the site.
+#[derive(Template)]
+#[template(path = "problem/anonymous.html")]
+struct Outside<'a> {
+    problem: &'a Problem,
+    reloads: bool,
+}
+
+fn explain(request: &HttpRequest, problem: &Problem) -> HttpResponse {
+    let frame = Frame::of(request);
+    // A database's error can name hosts and accounts. The log has it.
+    let vague = Problem::new(problem.status, "the tracking tables cannot be read: the server's log says why");
+    let problem = if frame.is_none() && problem.status.is_server_error() { &vague } else { problem };
+
+    let mut response = HttpResponse::build(problem.status);
+    if problem.status == StatusCode::UNAUTHORIZED {
+        if client::wants_page(request) || client::is_htmx(request) {
+            let wanted = request.uri().path_and_query().filter(|_| !client::is_htmx(request));
+            return go_to(&links::sign_in(wanted.map_or("/", |wanted| wanted.as_str())));
+        }
+        response.insert_header((header::WWW_AUTHENTICATE, "Bearer"));
+    }
+    if client::is_program(request) {
+        return response.json(super::api::Failure { error: problem.message.clone() });
+    }
+    let html = match frame {
+        _ if client::is_htmx(request) => Fragment { problem }.render(),
+        Some(frame) => Page { frame, problem }.render(),
+        None => {
+            let reloads = problem.status == StatusCode::SERVICE_UNAVAILABLE && request.method().is_safe();
+            Outside { problem, reloads }.render()
+        }
+    };
+    response.content_type(header::ContentType::html()).body(html.unwrap_or_default())
+}

@@ -1,0 +1,107 @@
+//! A run's state in words: what is happening, why, and what to do about it.
+
+use super::filters::{span, with_noun};
+use crate::config::Mode;
+use crate::store::{Run, RunState, Wanted};
+
+/// Which colour goes with a word. Red is for deletion and failure only.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Tone {
+    Plain,
+    Active,
+    Good,
+    Warn,
+    Bad,
+}
+
+/// How long a run may wait for an executor before that is worth explaining.
+const PROMPT_START: jiff::SignedDuration = jiff::SignedDuration::from_secs(5);
+
+pub struct Standing {
+    pub word: &'static str,
+    pub tone: Tone,
+    pub headline: String,
+    /// What state the data is in, and what to do.
+    pub advice: &'static str,
+}
+
+impl Run {
+    pub(super) fn standing(&self) -> Standing {
+        let standing = |word, tone, headline: &str, advice| Standing { word, tone, headline: headline.into(), advice };
+        let or_reason = |fallback| self.reason.as_deref().unwrap_or(fallback);
+        match (self.state, self.wanted) {
+            _ if self.is_stale() => {
+                let silence = span(self.heartbeat_age_ms.unwrap_or(0).cast_unsigned());
+                standing("Silent", Tone::Warn, &format!("No heartbeat for {silence}"), SILENT)
+            }
+            (RunState::Queued, Wanted::Pause) => standing("Queued", Tone::Plain, "It will start paused", ""),
+            (RunState::Queued, _) => {
+                let is_late = jiff::Timestamp::now().duration_since(self.created_at.0) > PROMPT_START;
+                standing("Queued", Tone::Plain, or_reason("Waiting for an executor"), if is_late { LATE } else { "" })
+            }
+            (RunState::Running | RunState::Paused, Wanted::Stop) => {
+                standing("Stopping", Tone::Active, "Finishing the current batch", "")
+            }
+            (RunState::Running, Wanted::Pause) => standing("Pausing", Tone::Active, "Finishing the current batch", ""),
+            (RunState::Running, Wanted::Run) => match &self.reason {
+                Some(reason) => standing("Waiting", Tone::Warn, reason, ""),
+                None => standing("Running", Tone::Active, activity(self.mode), ""),
+            },
+            (RunState::Paused, _) => standing("Paused", Tone::Warn, or_reason("Paused on request"), PAUSED),
+            (RunState::Stopped | RunState::Failed, _) if self.interrupted => {
+                standing("Interrupted", Tone::Warn, or_reason("Its process ended before it did"), UNFINISHED)
+            }
+            (RunState::Stopped, _) => standing("Stopped", Tone::Plain, or_reason("Stopped before the end"), UNFINISHED),
+            (RunState::Failed, _) => standing("Failed", Tone::Bad, or_reason("No reason was recorded"), FAILED),
+            (RunState::Done, _) => standing("Done", Tone::Good, &self.outcome(), ""),
+        }
+    }
+
+    /// How much is done, from 0 to 100, once the roots have been counted.
+    pub(super) fn percent(&self) -> Option<u64> {
+        match self.progress.roots_total {
+            _ if self.state == RunState::Done => Some(100),
+            total => Some((100 * self.progress.roots_done).checked_div(total?)?.min(99)),
+        }
+    }
+
+    /// Whether its rate and time left mean anything now.
+    pub(super) fn is_moving(&self) -> bool {
+        self.state == RunState::Running && !self.is_stale()
+    }
+
+    fn outcome(&self) -> String {
+        let progress = &self.progress;
+        let held = with_noun(progress.roots_held, "root");
+        let verb = match self.mode {
+            _ if progress.rows == 0 && progress.roots_held > 0 => return format!("Moved nothing: {held} held back"),
+            _ if progress.rows == 0 => return "No rows were eligible".to_owned(),
+            Mode::Archive => "Archived",
+            Mode::CopyOnly => "Copied",
+            Mode::Purge => "Purged",
+            Mode::Restore => "Restored",
+        };
+        let tables = progress.tables.iter().filter(|table| table.copied + table.found + table.deleted > 0).count();
+        let moved = format!("{verb} {} of {}", with_noun(progress.rows, "row"), with_noun(tables as u64, "table"));
+        if progress.roots_held > 0 { format!("{moved}; {held} held back") } else { moved }
+    }
+}
+
+fn activity(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Archive => "Copying, verifying and deleting",
+        Mode::CopyOnly => "Copying and verifying",
+        Mode::Purge => "Deleting without a copy",
+        Mode::Restore => "Moving rows back to the source",
+    }
+}
+
+const SILENT: &str = "Its process is hung, dead or cut off. The source rolls back a batch that is left open, \
+    and the next run settles it. If it still holds the job's lock, an admin can clear that.";
+const LATE: &str = "An executor takes a run as soon as the job is free. \
+    If none does, check that a `rowferry serve` is running without `--no-executor`.";
+const PAUSED: &str = "No transaction is open and no row is locked while it waits.";
+const UNFINISHED: &str = "Each family has moved whole or not at all. The next run carries on from here.";
+const FAILED: &str = "Completed batches stand, and each family has moved whole or not at all. \
+    Put the cause right and run the job again: it carries on from here.";

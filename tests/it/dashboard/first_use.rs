@@ -1,0 +1,46 @@
+//! The journeys of a new site, in a browser.
+
+use crate::harness::*;
+
+#[test]
+fn the_first_admin_is_made_by_the_link_and_manages_users_and_tokens() {
+    let w = World::shop(30);
+    let site = Site::start(&w, &[]);
+    let link = site.process.wait_for_output("/setup?token=");
+    let browser = Browser::start(&site.url);
+    browser.open(&link[link.find("/setup").unwrap()..]).inspect("setup");
+    browser.fill("Name", "first").fill("New password", PASSWORD).click("Create and sign in");
+    browser.wait_for("Nothing is running").inspect("overview-empty");
+    browser.click("Runs").wait_for("No job has run yet").inspect("runs-empty");
+
+    browser.click("Users").fill("Name", "second").fill("New password", PASSWORD).click("Add user");
+    browser.wait_for("Added second as viewer.").inspect("users");
+    browser.click("second").tick("Disabled").click("Save access").wait_for("Access has been saved.").inspect("user");
+    assert_eq!(w.destination.column("SELECT name FROM rowferry_user WHERE disabled"), ["second"]);
+
+    browser.open("/account").fill("Label", "nightly").click("Create token").wait_for("Copy it now").inspect("account");
+    let bearer = format!("Bearer {}", browser.text(".outcome pre"));
+    assert_eq!(site.stranger().with("authorization", &bearer).get("/api/v1/me").json()["name"], "first");
+    browser.click("Audit log").wait_for("user.disable").inspect("audit-log");
+
+    browser.click("Sign out").wait_for("Sign in").open("/jobs").wait_for("Sign in");
+    browser.press(&format!("first{TAB}a wrong guess{ENTER}")).wait_for("The name or the password is wrong.");
+    assert_eq!(browser.inspect("sign-in").take_errors().len(), 1);
+    browser.fill("Password", PASSWORD).press(ENTER).wait_for("Never run").inspect("jobs");
+    browser.click("job").wait_for("It has never run").inspect("job-empty");
+}
+
+#[test]
+fn validation_marks_the_failing_table_gives_a_remedy_and_keeps_its_history() {
+    let w = World::shop(30);
+    w.destination.sql("ALTER TABLE items DROP COLUMN sku");
+    let site = Site::start(&w, &[]);
+    let browser = site.browser("operator");
+    browser.open("/jobs/job/validation").inspect("validation-empty");
+    browser.click("Validate now").wait_for("Not ready for archive: 1 error").inspect("validation");
+    assert_eq!(browser.text(".diagram .fails .name"), "items");
+
+    w.destination.sql(&browser.text(".items pre"));
+    browser.click("Validate now").wait_for("Ready for archive");
+    assert_eq!(site.api("viewer").get("/api/v1/jobs/job/validations").json()["validations"][1]["state"], "failed");
+}

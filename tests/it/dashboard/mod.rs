@@ -1,0 +1,5 @@
+//! The dashboard and the API.
+
+mod access;
+mod accounts;
+mod first_use;
