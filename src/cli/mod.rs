@@ -34,6 +34,7 @@ macro_rules! commands {
 }
 
 mod completions;
+mod demo;
 mod list_jobs;
 mod plan;
 mod serve;
@@ -47,6 +48,7 @@ commands! {
     Validate => validate,
     ListJobs => list_jobs,
     Serve => serve,
+    Demo => demo,
     User => user,
     Token => token,
     Completions => completions,

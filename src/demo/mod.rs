@@ -2,6 +2,8 @@
 
 mod program;
 mod server;
+mod shop;
 
 pub use program::Program;
 pub use server::{Server, Setup};
+pub use shop::Shop;

@@ -74,6 +74,11 @@ impl Server {
         self.port
     }
 
+    /// Only its owner can enter it, and it goes with the server.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.folder.join("socket")
     }

@@ -4,5 +4,6 @@ mod harness;
 
 mod command_line;
 mod dashboard;
+mod demo;
 mod layers;
 mod throwaway;

@@ -47,6 +47,7 @@
 mod browser;
 mod certificates;
 mod db;
+mod interrupt;
 mod oracle;
 mod process;
 mod proxy;

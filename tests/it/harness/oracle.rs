@@ -57,6 +57,11 @@ impl World {
         self.expected = Expectation { before, selected };
     }
 
+    pub fn expect_everything(&mut self) {
+        let before = self.rows(&self.source);
+        self.expected = Expectation { selected: before.clone(), before };
+    }
+
     /// What must hold at any instant: the other rows are in the source, and each selected row is on some side.
     /// Gives the rows of the source and of the archive.
     #[track_caller]

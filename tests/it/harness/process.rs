@@ -58,6 +58,18 @@ impl Process {
         line().unwrap_or_else(|| panic!("the process ended without saying {text:?}:\n{}", self.so_far()))
     }
 
+    /// Like [`eventually`], but fails at once if the process ends first.
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, mut condition: impl FnMut() -> bool) {
+        let mut holds = false;
+        eventually(what, || {
+            let ended = !self.is_running();
+            holds = condition();
+            holds || ended
+        });
+        assert!(holds, "the process ended before {what}");
+    }
+
     #[track_caller]
     pub fn wait(&self) -> Outcome {
         eventually("the process ends", || !self.is_running());
