@@ -131,6 +131,8 @@ CREATE TABLE IF NOT EXISTS rowferry_held (
   run_id BIGINT NOT NULL,
   root_key TEXT NOT NULL,
   reason TEXT NOT NULL,
+  -- The reason may be gone by the end of the pass, which then has another look
+  transient BOOLEAN NOT NULL,
   KEY by_pass (pass_id, id),
   KEY by_key (pass_id, root_key(100))
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin;

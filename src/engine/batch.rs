@@ -1,0 +1,252 @@
+//! One attempt at one batch, in any mode: its steps, in order.
+
+use std::time::{Duration, Instant};
+
+use super::copy::Copier;
+use super::delete::{self, Warrant};
+use super::member::{Member, confirm_unchanged};
+use super::pass::Pass;
+use super::recover::{self, Owned, Verdict};
+use super::route::Links;
+use super::survey::Survey;
+use super::verify::{self, Verified};
+use super::walk::{Harvest, Manner, Walk};
+use super::Setback;
+use crate::config::Mode;
+use crate::row::{Lock, Projection, Tuples};
+use crate::store::{BatchId, BatchState, BatchTable, Manifest, Recorded, Rewrite, Timings};
+
+/// The budget of a batch of several families. One family alone may be larger.
+pub const MOST_ROWS: usize = 50_000;
+const MOST_BYTES: usize = 64 << 20;
+
+pub struct Batch {
+    /// `None` until the ledger has it.
+    pub id: Option<BatchId>,
+    pub roots: Tuples,
+    /// Whether this process knows that no COMMIT of its delete was ever sent.
+    pub undeleted: bool,
+    /// Whether to count its rows before any is copied.
+    pub suspect: bool,
+}
+
+impl Batch {
+    pub fn new(roots: Tuples) -> Self {
+        Self { id: None, roots, undeleted: true, suspect: false }
+    }
+}
+
+/// What became of a batch. All that is left is to say so in the ledger.
+#[derive(Default)]
+pub struct Moved {
+    /// Empty if nothing went with it.
+    pub tables: Vec<BatchTable>,
+    pub roots: usize,
+    /// Roots that are still to be dealt with, by another batch.
+    pub remaining: Tuples,
+    /// Whether it was an earlier run that moved these rows.
+    pub earlier: bool,
+    pub timings: Timings,
+    pub delete_statements: u32,
+    pub overhead: Duration,
+}
+
+pub struct Attempt<'a> {
+    pass: &'a Pass<'a>,
+    links: &'a mut Links,
+    batch: &'a mut Batch,
+    /// What the ledger had of the batch, if this is not the first attempt.
+    recorded: Option<Recorded>,
+    started: Instant,
+    moved: Moved,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(pass: &'a Pass<'a>, links: &'a mut Links, batch: &'a mut Batch) -> Self {
+        Self { pass, links, batch, recorded: None, started: Instant::now(), moved: Moved::default() }
+    }
+
+    pub async fn run(mut self) -> Result<Moved, Setback> {
+        let id = self.record().await?;
+        self.begin().await?;
+        let owned = match self.recover().await? {
+            Some(Verdict::Over { tables, remaining }) => return self.already_over(tables, remaining).await,
+            Some(Verdict::Ours(owned)) => Some(owned),
+            None => None,
+        };
+        let mut copier = self.pass.mode().copies().then(|| Copier::new(&self.pass.shape, self.pass.check, owned.as_ref()));
+        let survey = self.discover_and_copy(copier.as_mut()).await?;
+        self.confirm(&survey.harvest).await?;
+        self.take_back(owned.as_ref(), &survey.harvest).await?;
+        let verified = match copier {
+            _ if survey.harvest.roots == 0 => return self.drop_batch(id).await,
+            Some(copier) => Some(self.commit_copies(id, copier, &survey.harvest).await?),
+            None => None,
+        };
+        let purged = if verified.is_none() { self.record_purge(id, &survey.harvest).await? } else { Vec::new() };
+        self.delete(&survey, verified.as_ref().map_or(Warrant::Purge, Warrant::Copied)).await?;
+        Ok(Moved { tables: verified.map_or(purged, Verified::into_tables), roots: survey.harvest.roots, ..self.moved })
+    }
+
+    /// Records the batch as discovered, or reads what an earlier attempt left of it.
+    async fn record(&mut self) -> Result<BatchId, Setback> {
+        let (ledger, session) = (&self.pass.ledger, self.links.ledger());
+        if let Some(id) = self.batch.id {
+            self.recorded = Some(session.call(async |connection| ledger.recorded(connection, id).await).await?);
+            return Ok(id);
+        }
+        let roots: Vec<String> = self.batch.roots.iter().map(|key| self.pass.shape.root().layout.key_text(key)).collect();
+        let id = session.call(async |connection| ledger.discover(connection, self.pass.mode(), &roots).await).await?;
+        Ok(*self.batch.id.insert(id))
+    }
+
+    async fn begin(&mut self) -> Result<(), Setback> {
+        let reading = match self.pass.mode() {
+            Mode::CopyOnly => "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
+            _ => "BEGIN",
+        };
+        tokio::try_join!(self.links.from.execute(reading), self.links.to.execute("BEGIN"))?;
+        self.links.take_travel();
+        self.started = Instant::now();
+        Ok(())
+    }
+
+    /// `None` if no earlier attempt got as far as to commit anything.
+    async fn recover(&mut self) -> Result<Option<Verdict>, Setback> {
+        let Some(recorded) = &self.recorded else { return Ok(None) };
+        let Pass { route, ledger, shape, .. } = self.pass;
+        let members: Vec<&Member> =
+            recorded.tables.iter().filter_map(|table| Some(&shape.members[&shape.graph.find(&table.table)?])).collect();
+        recover::settle(self.links, (route, ledger), recorded, &members, self.batch.undeleted).await
+    }
+
+    async fn already_over(mut self, tables: Vec<BatchTable>, remaining: Tuples) -> Result<Moved, Setback> {
+        tokio::try_join!(self.links.from.execute("COMMIT"), self.links.to.execute("COMMIT"))?;
+        let recorded = self.recorded.take().expect("only a recorded batch can be over");
+        let roots = if tables.is_empty() { 0 } else { recorded.roots.len() - remaining.len() };
+        // Where only the answer to the commit that closed the batch was lost, any of its roots may be left.
+        let closed = matches!(recorded.state, BatchState::Completed | BatchState::Dropped);
+        let remaining = if closed { self.batch.roots.clone() } else { remaining };
+        Ok(Moved { tables, roots, remaining, earlier: recorded.run_id != self.pass.ledger.run_id, ..self.moved })
+    }
+
+    /// Locks the families, and copies their rows as they arrive, or after a survey where one is needed.
+    async fn discover_and_copy(&mut self, mut copier: Option<&mut Copier<'_>>) -> Result<Survey, Setback> {
+        let Pass { shape, selection, job, departed, .. } = self.pass;
+        let (most_in_a_family, alone) = (job.processing.max_family_rows, self.batch.roots.len() == 1);
+        let manner = Manner {
+            shape,
+            selection,
+            lock: if shape.mode.deletes() { Lock::Update } else { Lock::None },
+            projection: Projection::Links,
+            most_rows: if alone { most_in_a_family } else { MOST_ROWS },
+            is_absent: &|table, key| departed.borrow().contains(table, key),
+        };
+        let within_budget = |copier: &Copier| match copier.bytes > MOST_BYTES && !alone {
+            true => Err(Setback::Unfit("it is above the budget of bytes".to_owned())),
+            false => Ok(()),
+        };
+        let streams = !(shape.needs_survey() || self.batch.suspect || most_in_a_family < MOST_ROWS);
+        if let Some(copier) = copier.as_mut().filter(|_| streams) {
+            let manner = Manner { projection: Projection::Rows, ..manner };
+            let mut walk = Walk::start(&mut self.links.from, manner, &self.batch.roots).await?;
+            while let Some((table, rows)) = walk.next(&mut self.links.from).await? {
+                within_budget(copier)?;
+                copier.copy(self.links, table, &rows).await?;
+            }
+            return Ok(Survey::by_table(shape, walk.harvest));
+        }
+        let survey = Survey::take(&mut self.links.from, manner, &self.batch.roots, most_in_a_family, false).await?;
+        let Some(copier) = copier else { return Ok(survey) };
+        for layer in &survey.layers {
+            let member = &shape.members[&layer.table];
+            let mut reader = member.from.access.by_key(Projection::Rows, Lock::None).read(layer.keys(&survey.harvest).collect());
+            while let Some(rows) = self.links.from.call(async |connection| reader.next(connection).await).await? {
+                within_budget(copier)?;
+                copier.copy(self.links, layer.table, &rows).await?;
+            }
+        }
+        Ok(survey)
+    }
+
+    /// Confirms, now that all is locked, what the batch took for granted while it was not.
+    async fn confirm(&mut self, harvest: &Harvest) -> Result<(), Setback> {
+        let (Pass { shape, selection, watch, .. }, from) = (self.pass, &mut self.links.from);
+        let read: Vec<_> = shape.moving().filter(|&(table, _)| !harvest.keys[table].is_empty()).map(|(_, member)| &member.from).collect();
+        confirm_unchanged(from, &read).await?;
+        if shape.mode.deletes() && harvest.roots > 0 {
+            selection.confirm(from, &shape.root().from.access, &harvest.root_keys().collect()).await?;
+            watch.confirm_unchanged(from, shape).await?;
+        }
+        Ok(())
+    }
+
+    async fn take_back(&mut self, owned: Option<&Owned>, harvest: &Harvest) -> Result<(), Setback> {
+        let (Some(owned), Pass { shape, route, .. }) = (owned, self.pass) else { return Ok(()) };
+        let members: Vec<&Member> = shape.moving().map(|(_, member)| member).collect();
+        let goes = |member: &Member, key: &[u8]| shape.graph.find(member.name()).is_some_and(|table| harvest.keys[table].contains(key));
+        owned.take_back(self.links, route, &members, goes).await
+    }
+
+    /// None of its roots matches any more. Copies that were taken back go together with their record.
+    async fn drop_batch(self, id: BatchId) -> Result<Moved, Setback> {
+        recover::drop_batch(self.links, &self.pass.ledger, id).await?;
+        Ok(self.moved)
+    }
+
+    async fn commit_copies(&mut self, id: BatchId, copier: Copier<'_>, harvest: &Harvest) -> Result<Verified, Setback> {
+        let (copying, verifying, discovered) = (copier.copying, copier.verifying, self.started.elapsed());
+        let (Pass { shape, ledger, .. }, rewrite) = (self.pass, self.rewrite(harvest));
+        let verified = verify::commit(self.links, shape, (ledger, id), (copier, harvest), rewrite).await?;
+        self.moved.overhead = self.started.elapsed() - discovered;
+        self.moved.timings.copy = millis(copying);
+        self.moved.timings.verify = millis(verifying + self.moved.overhead);
+        if !shape.mode.deletes() && shape.has_blockers() {
+            self.pass.departed.borrow_mut().add(shape, harvest);
+        }
+        Ok(verified)
+    }
+
+    /// A purge writes its counts before it deletes, which also shows that the run still owns the job.
+    async fn record_purge(&mut self, id: BatchId, harvest: &Harvest) -> Result<Vec<BatchTable>, Setback> {
+        let (Pass { shape, ledger, .. }, rewrite) = (self.pass, self.rewrite(harvest));
+        let table = |(id, member): (usize, &Member)| BatchTable {
+            table: member.name().to_owned(),
+            rows: harvest.keys[id].len() as u64,
+            layout: member.layout_id.clone(),
+            ..BatchTable::default()
+        };
+        let manifest = Manifest {
+            roots: harvest.root_keys().map(|key| shape.root().layout.key_text(key)).collect(),
+            tables: shape.moving().map(table).filter(|table| table.rows > 0).collect(),
+            copies: Vec::new(),
+        };
+        let commit = async |connection: &mut _| ledger.commit_manifest(connection, id, BatchState::Discovered, &manifest, rewrite).await;
+        self.links.ledger().call(commit).await?;
+        Ok(manifest.tables)
+    }
+
+    async fn delete(&mut self, survey: &Survey, warrant: Warrant<'_>) -> Result<(), Setback> {
+        let (Pass { shape, job, .. }, before) = (self.pass, self.started.elapsed());
+        if shape.mode.deletes() {
+            let deleted = delete::families(&mut self.links.from, shape, survey, warrant, job.processing.batch_delete_size);
+            self.moved.delete_statements = deleted.await?;
+        }
+        self.batch.undeleted = false;
+        self.links.from.execute("COMMIT").await?;
+        let (timings, locked) = (&mut self.moved.timings, self.started.elapsed());
+        timings.discover = millis(before).saturating_sub(timings.copy + timings.verify);
+        (timings.delete, timings.locked) = (millis(locked - before), millis(locked));
+        self.moved.overhead = self.moved.overhead.min(locked / 4) + self.links.take_travel();
+        Ok(())
+    }
+
+    fn rewrite(&self, harvest: &Harvest) -> Rewrite {
+        let again = self.recorded.is_some();
+        Rewrite { roots: again || harvest.roots != self.batch.roots.len(), keys: again }
+    }
+}
+
+fn millis(time: Duration) -> u64 {
+    time.as_millis() as u64
+}

@@ -1,0 +1,77 @@
+//! How the parts of a run, and whoever started it, tell each other what is going on.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::store::{EventKind, Pace, Progress, Wanted};
+
+/// The caller's hold on a run.
+#[derive(Debug, Clone, Default)]
+pub struct Control {
+    /// Cancel it to end the run after the batches under way.
+    pub stop: CancellationToken,
+    pub status: watch::Sender<Status>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Status {
+    pub progress: Progress,
+    /// Why no batch is starting.
+    pub waiting: Option<String>,
+}
+
+/// What the workers and the keeper of the locks share.
+pub(super) struct Signals<'a> {
+    pub control: &'a Control,
+    /// Ends the run after the batches under way: the caller asked, someone asked through the ledger, or a part failed.
+    pub halt: CancellationToken,
+    pub wanted: Cell<Wanted>,
+    pub pace: Cell<Pace>,
+    pub batches_under_way: Cell<usize>,
+    /// Why the run no longer has a lock that it needs.
+    pub lost: RefCell<Option<String>>,
+    /// For the keeper to write to the ledger.
+    pub events: RefCell<Vec<(EventKind, String)>>,
+}
+
+impl<'a> Signals<'a> {
+    pub fn new(control: &'a Control) -> Self {
+        Self {
+            control,
+            halt: control.stop.child_token(),
+            wanted: Cell::default(),
+            pace: Cell::default(),
+            batches_under_way: Cell::default(),
+            lost: RefCell::default(),
+            events: RefCell::default(),
+        }
+    }
+
+    pub fn note(&self, kind: EventKind, message: String) {
+        match kind {
+            EventKind::Retried | EventKind::Interrupted => tracing::warn!("{message}"),
+            _ => tracing::info!("{message}"),
+        }
+        self.events.borrow_mut().push((kind, message));
+    }
+
+    pub fn set_waiting(&self, reason: Option<String>) {
+        self.control.status.send_if_modified(|status| {
+            let changed = status.waiting != reason;
+            status.waiting = reason;
+            changed
+        });
+    }
+
+    pub fn waiting(&self) -> Option<String> {
+        self.control.status.borrow().waiting.clone()
+    }
+
+    /// Sleeps, unless the run is halted first.
+    pub async fn rest(&self, time: Duration) {
+        self.halt.run_until_cancelled(tokio::time::sleep(time)).await;
+    }
+}

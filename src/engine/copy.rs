@@ -1,0 +1,137 @@
+//! Writes a batch's rows to the other side, within one open transaction there. It never overwrites a row.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::member::Member;
+use super::recover::Owned;
+use super::route::Links;
+use super::session::Session;
+use super::shape::Shape;
+use super::verify::{self, Check};
+use super::{Setback, conflict};
+use crate::config::Mode;
+use crate::graph::TableId;
+use crate::mysql::{self, ErrorClass};
+use crate::row::{Hash, InsertError, KeySet, Lock, Projection, Tuples, hash};
+use crate::store::Copies;
+
+/// "Cannot add or update a child row: a foreign key constraint fails".
+const NO_PARENT: u16 = 1452;
+
+pub struct Copier<'a> {
+    shape: &'a Shape,
+    check: Check,
+    /// The copies that an earlier attempt at this batch wrote.
+    owned: Option<&'a Owned>,
+    /// Every row here is in the open transaction, and has passed its check.
+    pub copies: BTreeMap<TableId, Copies>,
+    pub bytes: usize,
+    pub copying: Duration,
+    pub verifying: Duration,
+}
+
+impl<'a> Copier<'a> {
+    pub fn new(shape: &'a Shape, check: Check, owned: Option<&'a Owned>) -> Self {
+        Self { shape, check, owned, copies: BTreeMap::new(), bytes: 0, copying: Duration::ZERO, verifying: Duration::ZERO }
+    }
+
+    pub async fn copy(&mut self, links: &mut Links, table: TableId, page: &Tuples) -> Result<(), Setback> {
+        let member = &self.shape.members[&table];
+        self.bytes += page.size();
+        links.to.allow_for(self.bytes, &mut links.from).await?;
+
+        let started = Instant::now();
+        let written = self.write(links, table, page.iter().collect()).await.map_err(|setback| setback.at(member.name()))?;
+        self.copying += started.elapsed();
+
+        let started = Instant::now();
+        links.from.keep_alive().await?;
+        let hashes: Vec<Hash> = written.iter().map(|row| hash(row)).collect();
+        let verified = verify::copies(&mut links.to, member, self.check, &written, &hashes).await;
+        verified.map_err(|setback| setback.at(member.name()))?;
+        let copies = self.copies.entry(table).or_default();
+        written.iter().zip(&hashes).for_each(|(row, hash)| copies.add(member.layout.key(row), hash, row.len(), false));
+        self.verifying += started.elapsed();
+        Ok(())
+    }
+
+    /// Inserts the rows that are not there yet, and gives them back.
+    async fn write<'r>(&mut self, links: &mut Links, table: TableId, mut rows: Vec<&'r [u8]>) -> Result<Vec<&'r [u8]>, Setback> {
+        let member = &self.shape.members[&table];
+        if self.owned.is_some() || member.target().looks_first.get() {
+            rows = self.missing(&mut links.to, table, &rows).await?;
+        }
+        let mut done = 0;
+        while done < rows.len() {
+            links.from.keep_alive().await?;
+            match insert(&mut links.to, member, &rows[done..]).await {
+                Ok(count) => done += count,
+                Err(Setback::Database { error, .. }) if error.class == ErrorClass::Duplicate => {
+                    let missing = self.missing(&mut links.to, table, &rows[done..]).await?;
+                    if done + missing.len() == rows.len() {
+                        return Err(self.find_clash(links, member, &missing).await);
+                    }
+                    rows.splice(done.., missing);
+                }
+                Err(Setback::Database { error, .. }) if error.number == Some(NO_PARENT) && self.shape.mode == Mode::Restore => {
+                    return Err(Setback::Unfit(format!("its family refers to a row that the source does not have: {error}")));
+                }
+                Err(setback) => return Err(setback),
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Compares the rows with any that the other side has under their keys, whatever the job's method: nothing else
+    /// shows that a row which this batch did not just write is a copy. Gives back those that are not there.
+    async fn missing<'r>(&mut self, to: &mut Session, table: TableId, rows: &[&'r [u8]]) -> Result<Vec<&'r [u8]>, Setback> {
+        let member = &self.shape.members[&table];
+        let (layout, target) = (&member.layout, member.target());
+        let keys: KeySet = rows.iter().map(|row| layout.key(row)).collect();
+        let mut present = vec![false; rows.len()];
+        let mut reader = target.placed.access.by_key(Projection::Rows, Lock::Share).read(Tuples::clone(&keys));
+        while let Some(page) = to.call(async |connection| reader.next(connection).await).await? {
+            for (theirs, place) in page.iter().filter_map(|row| Some((row, keys.place(layout.key(row))?))) {
+                let (ours, key) = (rows[place], keys.get(place));
+                if theirs != ours {
+                    return Err(conflict::different(self.shape.mode, member, ours, theirs));
+                }
+                let is_own = self.owned.is_some_and(|owned| owned.contains(member.name(), key));
+                self.copies.entry(table).or_default().add(key, &hash(ours), ours.len(), !is_own);
+                present[place] = true;
+            }
+        }
+        target.looks_first.set(present.contains(&true));
+        Ok(rows.iter().zip(present).filter(|(_, present)| !present).map(|(row, _)| *row).collect())
+    }
+
+    /// Inserts ever fewer rows until one alone is refused. The transaction is lost in any case.
+    async fn find_clash(&self, links: &mut Links, member: &Member, mut rows: &[&[u8]]) -> Setback {
+        let mut count = rows.len();
+        while !rows.is_empty() {
+            match insert(&mut links.to, member, &rows[..count.min(rows.len())]).await {
+                Ok(inserted) => rows = &rows[inserted..],
+                Err(Setback::Database { error, .. }) if error.class == ErrorClass::Duplicate => {
+                    if count == 1 {
+                        return conflict::clash(self.shape.mode, member, rows[0], &error);
+                    }
+                    count = count.div_ceil(2);
+                }
+                Err(setback) => return setback,
+            }
+        }
+        Setback::Busy(format!("a row of {} was in the way of a copy, and has gone", member.name()))
+    }
+}
+
+async fn insert(to: &mut Session, member: &Member, rows: &[&[u8]]) -> Result<usize, Setback> {
+    let inserted = to.call(async |connection| match member.target().inserter.insert(connection, rows).await {
+        Err(InsertError::Database(error)) => Err(error),
+        Err(InsertError::Unfit(why)) => Ok::<_, mysql::Error>(Err(why)),
+        Ok(count) => Ok(Ok(count)),
+    });
+    inserted.await?.map_err(|why| {
+        Setback::Unfit(format!("row {} of {} {why}", member.layout.key_text(member.layout.key(rows[0])), member.name()))
+    })
+}

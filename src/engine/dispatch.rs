@@ -1,0 +1,202 @@
+//! Hands out work, one worker at a time, when the throttle and the people in charge allow it.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex, Notify};
+
+use super::Halt;
+use super::feed::{Feed, Page, SECOND_LOOK_ROOTS, Source};
+use super::pass::Pass;
+use super::retry::Retry;
+use crate::config::Processing;
+use crate::row::Tuples;
+use crate::store::{EventKind, Pace, Wanted};
+use crate::throttle::{Sample, Throttle};
+
+/// How soon a waiting run notices what is asked of it.
+const POLL: Duration = Duration::from_millis(100);
+/// A wait is worth an event once it has lasted this long.
+const NOTABLE_WAIT: Duration = Duration::from_secs(2);
+/// `batch_size` is held to this, which the ledger and the budget of a batch are made for.
+const MOST_ROOTS: usize = 50_000;
+
+/// Roots that a worker sees through together.
+#[derive(Default)]
+pub struct Work {
+    /// Its number in the scan, and its last key.
+    pub place: Option<(u64, String)>,
+    /// How many of its roots the run meets for the first time.
+    pub new_roots: u64,
+    /// The entries in the list of held roots that it has another look at.
+    pub released: Vec<i64>,
+}
+
+impl Work {
+    pub fn is_second_look(&self) -> bool {
+        !self.released.is_empty()
+    }
+}
+
+/// Adds one to a count for as long as it lives.
+pub struct Count<'a>(&'a Cell<usize>, Option<&'a Notify>);
+
+impl<'a> Count<'a> {
+    pub fn up(count: &'a Cell<usize>) -> Self {
+        count.set(count.get() + 1);
+        Self(count, None)
+    }
+}
+
+impl Drop for Count<'_> {
+    fn drop(&mut self) {
+        self.0.set(self.0.get() - 1);
+        self.1.inspect(|ended| ended.notify_one());
+    }
+}
+
+pub struct Dispatcher<'a> {
+    pass: &'a Pass<'a>,
+    state: Mutex<State<'a>>,
+    /// A worker's reports wait here, since the throttle may be busy asking a server.
+    samples: RefCell<Vec<Sample>>,
+    batch_ended: Notify,
+    /// The last key that the scan has given, and how many it gave.
+    pub scanned: RefCell<(Option<Vec<u8>>, u64)>,
+    one_at_a_time: bool,
+}
+
+struct State<'a> {
+    feed: Feed<'a>,
+    throttle: &'a mut Throttle,
+    page: Page,
+    taken: usize,
+    works: u64,
+    pace: Pace,
+}
+
+impl<'a> Dispatcher<'a> {
+    pub fn new(pass: &'a Pass<'a>, source: Source<'a>, throttle: &'a mut Throttle) -> Self {
+        let cursor = if let Source::Scan(scanner) = &source { scanner.cursor.clone() } else { None };
+        // In these, what one batch may take depends on what the last has taken.
+        let one_at_a_time = matches!(source, Source::Held { .. }) || pass.is_sequential();
+        let state = State { feed: Feed::new(source), throttle, page: Page::default(), taken: 0, works: 0, pace: Pace::default() };
+        let (samples, batch_ended, scanned) = (RefCell::default(), Notify::new(), RefCell::new((cursor, 0)));
+        Self { pass, state: Mutex::new(state), samples, batch_ended, scanned, one_at_a_time }
+    }
+
+    pub fn record(&self, sample: Sample) {
+        self.samples.borrow_mut().push(sample);
+    }
+
+    /// The next work with its roots, or `None` when there is no more. The count lasts as long as the work.
+    pub async fn next(&self) -> Result<Option<(Work, Tuples, Count<'_>)>, Halt> {
+        let signals = self.pass.signals;
+        let mut state = self.state.lock().await;
+        let (mut retry, mut waiting_since) = (Retry::default(), None);
+        loop {
+            if state.feed.done && state.left() == 0 {
+                state.feed.close().await;
+                return Ok(None);
+            } else if signals.halt.is_cancelled() {
+                state.feed.close().await;
+                return Err(None);
+            }
+            self.samples.take().into_iter().for_each(|sample| state.throttle.record(sample));
+            state.follow(signals.pace.get(), &self.pass.job.processing);
+            let workers = if self.one_at_a_time { 1 } else { state.throttle.workers() };
+            if signals.batches_under_way.get() >= workers {
+                tokio::time::timeout(POLL, self.batch_ended.notified()).await.ok();
+            } else if let Some(time) = self.must_wait(&mut state, &mut waiting_since).await {
+                signals.rest(time).await;
+            } else if state.left() < state.batch_size() && !state.feed.done {
+                match signals.halt.run_until_cancelled(state.feed.page(self.pass)).await {
+                    Some(Ok(page)) => self.add(&mut state, page),
+                    Some(Err(setback)) => retry.outlast(setback, signals, self.pass.patience).await?,
+                    None => {}
+                }
+            } else {
+                signals.set_waiting(None);
+                let (work, roots) = state.take(self.pass);
+                let mut count = Count::up(&signals.batches_under_way);
+                count.1 = Some(&self.batch_ended);
+                return Ok(Some((work, roots, count)));
+            }
+        }
+    }
+
+    /// Says why, where people can see it.
+    async fn must_wait(&self, state: &mut State<'_>, since: &mut Option<(Instant, bool)>) -> Option<Duration> {
+        let signals = self.pass.signals;
+        if signals.wanted.get() == Wanted::Pause {
+            signals.set_waiting(Some("paused".to_owned()));
+            return Some(POLL);
+        }
+        let wait = signals.halt.run_until_cancelled(state.throttle.check()).await.unwrap_or(None)?;
+        let (started, noted) = since.get_or_insert((Instant::now(), false));
+        if started.elapsed() > NOTABLE_WAIT && !std::mem::replace(noted, true) {
+            signals.note(EventKind::Waiting, format!("Waiting: {}", wait.reason));
+        }
+        signals.set_waiting(Some(wait.reason));
+        Some(wait.retry_after.min(POLL))
+    }
+
+    fn add(&self, state: &mut State, page: Page) {
+        let mut scanned = self.scanned.borrow_mut();
+        if !matches!(state.feed.source, Source::Held { .. }) {
+            *scanned = (page.keys.last().map(<[u8]>::to_vec).or(scanned.0.take()), scanned.1 + page.keys.len() as u64);
+            if state.feed.done {
+                self.pass.tracker.set_total(scanned.1);
+            }
+        }
+        let (old, taken) = (std::mem::take(&mut state.page), std::mem::take(&mut state.taken));
+        state.page.keys = old.keys.range(taken..old.keys.len()).chain(page.keys.iter()).collect();
+        state.page.entries = old.entries.into_iter().skip(taken).chain(page.entries).collect();
+    }
+}
+
+impl State<'_> {
+    fn left(&self) -> usize {
+        self.page.keys.len() - self.taken
+    }
+
+    fn batch_size(&self) -> usize {
+        match self.feed.source {
+            Source::Held { .. } => SECOND_LOOK_ROOTS,
+            _ => self.throttle.batch_size().clamp(1, MOST_ROOTS),
+        }
+    }
+
+    /// Applies a change of pace over the job's own settings.
+    fn follow(&mut self, pace: Pace, own: &Processing) {
+        if std::mem::replace(&mut self.pace, pace) != pace {
+            self.throttle.processing = Processing {
+                batch_size: pace.batch_size.or(own.batch_size),
+                sleep: pace.sleep_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or(own.sleep),
+                max_rows_per_second: pace.max_rows_per_second.or(own.max_rows_per_second),
+                workers: pace.workers.or(own.workers),
+                ..own.clone()
+            };
+        }
+    }
+
+    fn take(&mut self, pass: &Pass) -> (Work, Tuples) {
+        let (mut bytes, room) = (0, pass.ledger.room_for_roots());
+        let fitting = self.page.keys.range(self.taken..self.page.keys.len()).take(self.batch_size()).take_while(|key| {
+            bytes += key.len();
+            bytes < room
+        });
+        let range = self.taken..self.taken + fitting.count().max(1);
+        let roots: Tuples = self.page.keys.range(range.clone()).collect();
+        let mut work = Work { new_roots: roots.len() as u64, ..Work::default() };
+        match self.feed.source {
+            Source::Scan(_) if pass.keeps_position() => {
+                work.place = roots.last().map(|key| (self.works, pass.shape.root().layout.key_text(key)));
+            }
+            Source::Held { .. } => (work.new_roots, work.released) = (0, self.page.entries[range.clone()].to_vec()),
+            _ => {}
+        }
+        (self.taken, self.works) = (range.end, self.works + 1);
+        (work, roots)
+    }
+}

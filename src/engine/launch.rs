@@ -1,0 +1,229 @@
+//! A run from its request to its end.
+
+use std::cell::{Cell, RefCell};
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use tracing::Instrument;
+
+use super::control::{Control, Signals};
+use super::keeper::Keeper;
+use super::pass::Pass;
+use super::retry::{PATIENCE, persist};
+use super::route::Route;
+use super::selection::Selection;
+use super::session::{Role, Session};
+use super::shape::Shape;
+use super::tracker::Tracker;
+use super::verify::Check;
+use super::watch::Watch;
+use super::{Failure, Halt, Setback};
+use crate::config::{Config, Filter, Job, Mode};
+use crate::mysql::Server;
+use crate::preflight::{self, Scope};
+use crate::store::admission::RunRequest;
+use crate::store::locks::Names;
+use crate::store::{self, Ending, EventKind, Held, Ledger, Origin, Progress, RestoreSelection, Run, RunId, RunOptions, RunState, Store, Wanted};
+
+/// How many held roots an outcome lists. The ledger has them all.
+const HELD_LISTED: u32 = 20;
+
+pub enum Launch {
+    /// A run that is recorded only once it has passed its checks and has its locks.
+    Now(RunRequest),
+    /// One from the queue. If it fails to start it stays there, for the caller to refuse or to try again.
+    Queued(RunId),
+}
+
+/// How a run that did start has ended.
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    pub run: RunId,
+    pub job: String,
+    pub mode: Mode,
+    pub state: RunState,
+    /// Why it ended early, what state the data is in, and what to do.
+    pub reason: Option<String>,
+    pub exit_code: u8,
+    pub progress: Progress,
+    /// The first of the roots that were held back.
+    pub held: Vec<Held>,
+}
+
+pub async fn run(config: &Config, job: &Job, launch: Launch, control: &Control) -> Result<Outcome, Failure> {
+    let store = Store::new(config);
+    let span = tracing::error_span!("run", job = job.name, run = tracing::field::Empty);
+    let outcome = start(&store, config, job, launch, control).instrument(span).await;
+    store.close().await;
+    outcome
+}
+
+async fn start(store: &Store, config: &Config, job: &Job, launch: Launch, control: &Control) -> Result<Outcome, Failure> {
+    let (mode, options) = match &launch {
+        Launch::Now(request) => (request.mode, request.options.clone()),
+        Launch::Queued(id) => store.run(*id).await?.map(|run| (run.mode, run.options.0)).ok_or(Failure::NotQueued)?,
+    };
+    let filter = filter(job, mode, &options)?;
+    check(config, job, mode, &options).await?;
+    store.migrate().await?;
+
+    let names = Names::new(config, job, &format!("{:032x}", rand::random::<u128>()));
+    let mut keeper = Keeper::acquire(store, config, job, &names).await?;
+    let signals = Signals::new(control);
+    let run = match claim(store, (config, job), launch, (&mut keeper, &names), &signals).await {
+        Ok(run) => run,
+        Err(failure) => {
+            keeper.release().await;
+            return Err(failure);
+        }
+    };
+    let (mut pass_id, mut progress) = (None, Progress::default());
+    let work = async {
+        let pass = prepare((config, job, &run), (&names, &signals), filter.as_ref()).await?;
+        let worked = pass.work().await;
+        pass.close_spare().await;
+        (pass_id, progress) = (Some(pass.record.id), Progress { seconds_left: None, ..pass.tracker.progress() });
+        worked
+    };
+    let worked = keeper.keep(&run, &signals, work).await;
+
+    let ending = ending(&run, worked, &signals, &progress);
+    keeper.end(&run, &signals, &ending, &progress).await;
+    let held = match pass_id.filter(|_| progress.roots_held > 0) {
+        Some(pass) => store.held(pass, HELD_LISTED).await.unwrap_or_default(),
+        None => Vec::new(),
+    };
+    let Ending { state, reason, exit_code, .. } = ending;
+    Ok(Outcome { run: run.id, job: job.name.clone(), mode, state, reason, exit_code, progress, held })
+}
+
+/// The condition that a root must meet when it is locked.
+pub(super) fn filter(job: &Job, mode: Mode, options: &RunOptions) -> Result<Option<Filter>, Failure> {
+    match (mode, &options.restore) {
+        (Mode::Restore, Some(RestoreSelection::Where(text))) => {
+            Filter::parse(text).map(Some).map_err(|why| Failure::Usage(format!("--where: {why}")))
+        }
+        (Mode::Restore, Some(_)) => Ok(None),
+        (Mode::Restore, None) | (_, Some(_)) => Err(Failure::Usage("a restore, and only a restore, names what it takes".to_owned())),
+        (_, None) => Ok(Some(job.filter.clone())),
+    }
+}
+
+async fn check(config: &Config, job: &Job, mode: Mode, options: &RunOptions) -> Result<(), Failure> {
+    let scope = Scope { mode, force_triggers: options.force_triggers, only_unskippable: options.skip_preflight };
+    let report = preflight::check(config, job, scope).await;
+    if !report.passed() {
+        return Err(Failure::Checks(report));
+    }
+    report.findings.iter().for_each(|finding| tracing::warn!("{}: {}", finding.subject, finding.message));
+    Ok(())
+}
+
+/// Admits the run or takes it from the queue, under the job's lock.
+async fn claim(
+    store: &Store,
+    (config, job): (&Config, &Job),
+    launch: Launch,
+    (keeper, names): (&mut Keeper<'_>, &Names),
+    signals: &Signals<'_>,
+) -> Result<Run, Failure> {
+    let id = match launch {
+        Launch::Now(request) => store.admit(config, job, &request).await?,
+        Launch::Queued(id) => id,
+    };
+    let run = store.run(id).await?.ok_or(Failure::NotQueued)?;
+    store::job_log::ensure(keeper.connection(), run.job_id).await?;
+    let cut_short = run.start(keeper.connection(), job, &names.token).await?.ok_or(Failure::NotQueued)?;
+    tracing::Span::current().record("run", id);
+    if let Some(last) = cut_short.last() {
+        tracing::warn!("Run {last} of this job was cut short. Whatever it left unfinished is settled first.");
+    }
+    signals.wanted.set(run.wanted);
+    signals.pace.set(run.pace.0);
+    Ok(run)
+}
+
+/// Reads the tables, and joins the job's unfinished pass or starts a new one.
+async fn prepare<'a>(
+    (config, job, run): (&'a Config, &'a Job, &'a Run),
+    (names, signals): (&'a Names, &'a Signals<'a>),
+    filter: Option<&Filter>,
+) -> Result<Pass<'a>, Halt> {
+    let (route, patience) = (Route::new(config, run.mode), (run.origin == Origin::Terminal).then_some(PATIENCE));
+    let read = async || {
+        let (mut from, mut to) = tokio::try_join!(Session::open(&route.from, Role::Scanner, None), Session::open(&route.to, Role::Scanner, None))?;
+        let shape = Shape::load(job, &route, &mut from, run.mode.copies().then_some(&mut to)).await?;
+        let watch = Watch::start(&mut from, &shape, &route.from.endpoint.database).await?;
+        let clock = Selection::clock(&mut from).await?;
+        tokio::join!(from.close(), to.close());
+        let join = async {
+            let mut connection = config.tracking().connect_tracking().await?;
+            let joined = (run.join_pass(&mut connection, job, &fingerprint(config, job, run), clock).await?, Server::read(&mut connection).await?);
+            sqlx::Connection::close(connection).await.ok();
+            Ok(joined)
+        };
+        let (record, server) = crate::mysql::within(PATIENCE, join).await.map_err(|error| Setback::Database { place: "destination".to_owned(), error })?;
+        Ok((shape, watch, record, server))
+    };
+    let (shape, watch, record, server) = persist(signals, patience, read).await?;
+    match (&record.position, record.resumed) {
+        (Some(position), _) => signals.note(EventKind::Resumed, format!("Resuming pass {} after root {position}", record.id)),
+        (None, true) => signals.note(EventKind::Resumed, format!("Resuming pass {} from its first root", record.id)),
+        (None, false) => signals.note(EventKind::Started, format!("Started pass {}: {} of {}", record.id, run.mode, job.root_table)),
+    }
+    let check = Check::new(job.verification, run.options.skip_verify);
+    let pass = Pass {
+        selection: Selection::new(filter, record.clock),
+        ledger: Ledger::new(&config.job_schema, server, names, run.job_id, record.id, run.id),
+        tracker: Tracker::new(signals.control, &shape, check),
+        departed: RefCell::default(),
+        unsettled: Cell::default(),
+        spare: Cell::default(),
+        config,
+        job,
+        run,
+        names,
+        signals,
+        patience,
+        record,
+        route,
+        shape,
+        check,
+        watch,
+    };
+    let layouts: Vec<_> = pass.shape.moving().map(|(_, member)| &*member.layout).collect();
+    pass.with_ledger(async |connection| pass.ledger.save_layouts(connection, &layouts).await).await?;
+    Ok(pass)
+}
+
+/// All that decides which rows a pass takes. A run resumes a pass only if none of it has changed.
+fn fingerprint(config: &Config, job: &Job, run: &Run) -> String {
+    let databases = [&config.source, &config.destination].map(|side| &side.endpoint.database);
+    let parts = serde_json::json!([job.fingerprint(), run.mode, run.plan_id, run.options.restore, databases]);
+    hex::encode(Sha256::digest(parts.to_string()))
+}
+
+fn ending(run: &Run, worked: Result<(), Halt>, signals: &Signals, progress: &Progress) -> Ending {
+    let again = if run.origin == Origin::Terminal { "Run the same command again" } else { "Launch the job again" };
+    let data = match run.mode {
+        Mode::Archive | Mode::Restore => "No row is lost: none was deleted without a committed copy, and no family is split",
+        Mode::CopyOnly => "The source is unchanged",
+        Mode::Purge => "Only whole families that matched the filter were deleted",
+    };
+    let (kind, state, exit_code, reason) = match (worked, signals.lost.borrow().as_ref()) {
+        (Ok(()), _) => (EventKind::Done, RunState::Done, 0, None),
+        (Err(_), Some(why)) => (EventKind::Stopped, RunState::Stopped, 4, Some(format!("The run stopped because {why}.\n{data}."))),
+        (Err(None), None) => (EventKind::Stopped, RunState::Stopped, 6, Some(format!("Stopped before the end. {again} to continue."))),
+        (Err(Some(failure)), None) => {
+            let reason = format!("{failure}\n{data}. {again} to continue, once the cause is gone.");
+            (EventKind::Failed, RunState::Failed, failure.exit_code(), Some(reason))
+        }
+    };
+    let done = format!("Done: {} rows of {} roots, with {} roots held back", progress.rows, progress.roots_moved, progress.roots_held);
+    let message = reason.clone().unwrap_or(done);
+    if state == RunState::Failed { tracing::error!("{}", message.lines().next().unwrap_or_default()) } else { tracing::info!("{message}") }
+    signals.events.borrow_mut().push((kind, message));
+    // An executor that shuts down stops its runs, and expects to resume them.
+    let interrupted = exit_code == 6 && run.origin != Origin::Terminal && signals.wanted.get() != Wanted::Stop;
+    Ending { state, reason, exit_code, interrupted }
+}

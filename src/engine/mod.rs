@@ -1,0 +1,42 @@
+//! Runs a job: one loop for `archive`, `copy-only`, `purge` and `restore`.
+//!
+//! A run ([`run`]) works on a pass (`pass`), whose workers (`worker`) each see batches through (`batch`).
+//! Nothing here is `Send`: a run lives on one thread, where its workers take turns while they wait for the servers.
+
+mod batch;
+mod conflict;
+mod control;
+mod copy;
+mod delete;
+mod dispatch;
+mod failure;
+mod feed;
+mod joins;
+mod keeper;
+mod launch;
+mod leftover;
+mod lineage;
+mod member;
+mod pass;
+mod recover;
+mod retry;
+mod route;
+mod scan;
+mod selection;
+mod session;
+mod setback;
+mod shape;
+mod survey;
+mod tracker;
+mod verify;
+mod walk;
+mod watch;
+mod worker;
+
+pub use control::{Control, Status};
+pub use failure::Failure;
+pub use launch::{Launch, Outcome, run};
+use setback::{Hold, Setback};
+
+/// Why work ended early: a failure, or `None` where the run was told to stop.
+type Halt = Option<Failure>;

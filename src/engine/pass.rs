@@ -1,0 +1,226 @@
+//! A run's work on a pass: settle what is unfinished, sweep the roots, and look again at those held back.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use super::batch::Batch;
+use super::control::Signals;
+use super::dispatch::{Dispatcher, Work};
+use super::feed::Source;
+use super::retry::persist;
+use super::route::Route;
+use super::scan::{self, Scanner};
+use super::selection::Selection;
+use super::session::{Role, Session, Side};
+use super::shape::Shape;
+use super::tracker::Tracker;
+use super::verify::Check;
+use super::walk::Absent;
+use super::watch::Watch;
+use super::worker::Worker;
+use super::{Failure, Halt, Setback, leftover, recover};
+use crate::config::{Config, Job, Mode};
+use crate::mysql::{self, Connection};
+use crate::row::Tuples;
+use crate::store::locks::{MOST_WORKERS, Names, Slot};
+use crate::store::{self, EventKind, Ledger, RestoreSelection, Run};
+use crate::throttle::Throttle;
+
+/// A run that ends sooner is not worth a count of its roots.
+const COUNT_AFTER: Duration = Duration::from_millis(500);
+
+/// What a run's workers share. None of it changes what a batch takes, once the pass has begun.
+pub struct Pass<'a> {
+    pub config: &'a Config,
+    pub job: &'a Job,
+    pub run: &'a Run,
+    pub names: &'a Names,
+    pub signals: &'a Signals<'a>,
+    /// How long to wait for a server that is out of reach. `None` for as long as it takes.
+    pub patience: Option<Duration>,
+    pub record: store::Pass,
+    pub route: Route,
+    pub shape: Shape,
+    pub selection: Selection,
+    pub check: Check,
+    pub ledger: Ledger,
+    pub watch: Watch,
+    pub tracker: Tracker<'a>,
+    /// For a mode that does not delete: the blockers that would be gone by now.
+    pub departed: RefCell<Absent>,
+    /// How many batches have met a setback and are not settled yet.
+    pub unsettled: Cell<usize>,
+    /// A session that is kept between short pieces of work, with the name of its side.
+    pub spare: Cell<Option<(&'static str, Session)>>,
+}
+
+impl Pass<'_> {
+    pub fn mode(&self) -> Mode {
+        self.route.mode
+    }
+
+    /// A restore starts over when it is run again: what it has restored is no longer there to find.
+    pub fn keeps_position(&self) -> bool {
+        self.mode() != Mode::Restore
+    }
+
+    /// A row that two archived families share comes back with the later one, so one of them has to be the later.
+    pub fn is_sequential(&self) -> bool {
+        self.mode() == Mode::Restore && self.shape.has_shared_rows()
+    }
+
+    pub async fn work(&self) -> Result<(), Halt> {
+        let mut throttle = Throttle::new(self.config, self.job);
+        self.settle_unfinished().await?;
+        let beyond = self.with_ledger(async |connection| self.ledger.latest_keys(connection).await).await?;
+        self.sweep(self.first_source()?, &mut throttle).await?;
+        self.look_again(&mut throttle).await?;
+        let position = self.final_position(beyond).await?;
+        self.with_ledger(async |connection| self.ledger.end_pass(connection, position.as_deref()).await).await
+    }
+
+    /// A conflict is final only once no other batch can be settled: that one may own the row that is in the way.
+    async fn settle_unfinished(&self) -> Result<(), Halt> {
+        let mut open = self.with_ledger(async |connection| self.ledger.unfinished(connection).await).await?;
+        while !open.is_empty() {
+            let (count, mut conflict) = (open.len(), None);
+            for id in std::mem::take(&mut open) {
+                match self.settle(id).await {
+                    Err(Some(failure @ Failure::Verification(_))) => {
+                        open.push(id);
+                        conflict.get_or_insert(failure);
+                    }
+                    settled => settled?,
+                }
+            }
+            if open.len() == count {
+                return Err(conflict);
+            }
+        }
+        Ok(())
+    }
+
+    async fn settle(&self, id: store::BatchId) -> Result<(), Halt> {
+        let recorded = self.with_ledger(async |connection| self.ledger.recorded(connection, id).await).await?;
+        if recorded.pass_id == self.record.id {
+            self.wait_for_turn().await?;
+            let roots = recover::root_keys(self.shape.root(), &recorded).map_err(Failure::from)?;
+            let mut worker = Worker::new(self, 0);
+            let settled = worker.work(&Work::default(), Batch { id: Some(id), undeleted: false, ..Batch::new(roots) }, drop).await;
+            worker.disconnect().await;
+            settled?;
+        } else {
+            persist(self.signals, self.patience, async || leftover::settle(self, id).await).await?;
+        }
+        self.signals.note(EventKind::Recovered, format!("Settled batch {id}, which run {} left {}", recorded.run_id, recorded.state));
+        Ok(())
+    }
+
+    /// Settling a batch deletes rows too, so it waits for whatever a new batch would wait for.
+    async fn wait_for_turn(&self) -> Result<(), Halt> {
+        let mut throttle = Throttle::new(self.config, self.job);
+        while let Some(wait) = self.signals.halt.run_until_cancelled(throttle.check()).await.ok_or(None)? {
+            self.signals.set_waiting(Some(wait.reason));
+            self.signals.rest(wait.retry_after).await;
+        }
+        self.signals.set_waiting(None);
+        Ok(())
+    }
+
+    fn first_source(&self) -> Result<Source<'_>, Failure> {
+        let root = self.shape.root();
+        let mut after = Tuples::default();
+        if let Some(position) = &self.record.position {
+            root.layout.parse_key(position, &mut after).map_err(Failure::Other)?;
+        }
+        Ok(match &self.run.options.restore {
+            Some(RestoreSelection::Keys(keys)) => Source::Keys(keys.clone()),
+            Some(RestoreSelection::Run(run)) => Source::Run { run: *run, before: i64::MAX },
+            _ => Source::Scan(Scanner::new(&root.from.access, &self.selection, after.last().map(<[u8]>::to_vec))),
+        })
+    }
+
+    async fn sweep(&self, source: Source<'_>, throttle: &mut Throttle) -> Result<(), Halt> {
+        let (scans, workers) = (matches!(source, Source::Scan(_)), throttle.most_workers().min(MOST_WORKERS));
+        self.close_spare().await;
+        let dispatcher = Dispatcher::new(self, source, throttle);
+        let working = join_all((0..workers).map(|number| Worker::new(self, number).run(&dispatcher)));
+        let counting = async {
+            if scans && let Err(setback) = self.count_roots(&dispatcher).await {
+                tracing::debug!("the roots were not counted: {setback}");
+            }
+            std::future::pending().await
+        };
+        let outcomes = tokio::select! { outcomes = working => outcomes, never = counting => never };
+        // A worker that failed halts the others, so its failure is the one to report.
+        outcomes.into_iter().filter_map(Result::err).max_by_key(Option::is_some).map_or(Ok(()), Err)
+    }
+
+    async fn count_roots(&self, dispatcher: &Dispatcher<'_>) -> Result<(), Setback> {
+        tokio::time::sleep(COUNT_AFTER).await;
+        // Counting is load too, so it waits until batches are allowed to start.
+        while dispatcher.scanned.borrow().1 == 0 {
+            tokio::time::sleep(COUNT_AFTER).await;
+        }
+        if self.tracker.progress().roots_total.is_none() {
+            let mut session = Session::open(&self.route.from, Role::Scanner, Some((self.names, Slot::Counter))).await?;
+            let (after, scanned) = dispatcher.scanned.borrow().clone();
+            let rest = scan::count(&mut session, &self.shape.root().from.access, &self.selection, after.as_deref()).await?;
+            self.tracker.set_total(self.tracker.progress().roots_total.unwrap_or(scanned + rest));
+            session.close().await;
+        }
+        Ok(())
+    }
+
+    /// What kept a root back may have left since, and a root that leaves now may free another.
+    async fn look_again(&self, throttle: &mut Throttle) -> Result<(), Halt> {
+        let mut before = u64::MAX;
+        loop {
+            let (held, transient) = self.with_ledger(async |connection| self.ledger.count_held(connection).await).await?;
+            self.tracker.set_held(held);
+            if transient == 0 || transient >= before {
+                return Ok(());
+            }
+            before = transient;
+            self.sweep(Source::Held { before: i64::MAX }, throttle).await?;
+        }
+    }
+
+    /// Batches that earlier runs completed out of turn may lie beyond all that this one has found.
+    async fn final_position(&self, mut candidates: Vec<String>) -> Result<Option<String>, Halt> {
+        if candidates.is_empty() || !self.keeps_position() {
+            return Ok(None);
+        }
+        candidates.extend(self.tracker.position().await.or(self.record.position.clone()));
+        let (root, mut keys) = (self.shape.root(), Tuples::default());
+        candidates.retain(|text| root.layout.parse_key(text, &mut keys).is_ok());
+        let place = self.with_session(&self.route.from, async |session| scan::greatest(session, &root.from.access, &keys).await);
+        Ok(place.await?.map(|place| candidates.swap_remove(place)))
+    }
+
+    pub async fn with_ledger<T>(&self, work: impl AsyncFn(&mut Connection) -> mysql::Result<T>) -> Result<T, Halt> {
+        self.with_session(self.route.tracking(), async |session| session.call(&work).await).await
+    }
+
+    /// For work between sweeps that is safe to repeat.
+    async fn with_session<T>(&self, side: &Side, work: impl AsyncFn(&mut Session) -> Result<T, Setback>) -> Result<T, Halt> {
+        let attempt = async || {
+            let mut session = match self.spare.take().filter(|(name, session)| *name == side.name && session.is_fit()) {
+                Some((_, session)) => session,
+                None => Session::open(side, Role::Writer, Some((self.names, Slot::Spare))).await?,
+            };
+            let value = work(&mut session).await?;
+            self.spare.set(Some((side.name, session)));
+            Ok(value)
+        };
+        persist(self.signals, self.patience, attempt).await
+    }
+
+    pub async fn close_spare(&self) {
+        if let Some((_, session)) = self.spare.take() {
+            session.close().await;
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! Settles a batch that was marked copied and never completed, by looking at both sides under the source's locks.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::Setback;
+use super::delete::Deletion;
+use super::member::Member;
+use super::route::{Links, Route};
+use super::session::Session;
+use crate::config::Mode;
+use crate::row::{Access, Hash, KeySet, Lock, Projection, Tuples, hash};
+use crate::store::{BatchId, BatchState, BatchTable, Copies, KeyPart, Ledger, Manifest, Recorded, Rewrite};
+
+/// Copies that the batch wrote, of rows that are in the source and locked now, while its delete cannot have committed.
+/// These, and no others, it may replace or take back.
+#[derive(Default)]
+pub struct Owned(HashMap<String, KeySet>);
+
+pub enum Verdict {
+    /// The delete did not happen. Outdated copies are gone from the open transaction, and the batch can go on.
+    Ours(Owned),
+    /// The delete happened, or may have. The batch is over, with these rows to its name; the roots that are in the
+    /// source are left to another batch.
+    Over { tables: Vec<BatchTable>, remaining: Tuples },
+}
+
+/// What became of one table's rows.
+#[derive(Default)]
+struct Fates {
+    identical: KeySet,
+    outdated: Tuples,
+    /// Copies that are not merely duplicates of rows in the source.
+    lasting: Copies,
+}
+
+/// `None` if the batch has committed nothing on either side. `members` are its tables, in its order. `undeleted` is
+/// for a caller that knows that no COMMIT of the delete was sent. Both sides have a transaction open.
+pub async fn settle(
+    links: &mut Links,
+    (route, ledger): (&Route, &Ledger),
+    batch: &Recorded,
+    members: &[&Member],
+    undeleted: bool,
+) -> Result<Option<Verdict>, Setback> {
+    let over = || Some(Verdict::Over { tables: batch.tables.clone(), remaining: Tuples::default() });
+    match (batch.state, batch.mode, members.first()) {
+        (BatchState::Completed | BatchState::Dropped, ..) | (BatchState::Copied, Mode::CopyOnly, _) => Ok(over()),
+        (BatchState::Copied, ..) => examine(links, (route, ledger), batch, members, undeleted).await.map(Some),
+        // A purge has written its counts. Its delete was all or nothing.
+        (BatchState::Discovered, _, Some(root)) if !undeleted => {
+            let remaining = present(&mut links.from, &root.from.access, &root_keys(root, batch)?).await?;
+            Ok(over().filter(|_| remaining.is_empty()))
+        }
+        (BatchState::Discovered, ..) => Ok(None),
+    }
+}
+
+/// Commits the open transactions, with the batch marked as having moved nothing.
+pub async fn drop_batch(links: &mut Links, ledger: &Ledger, batch: BatchId) -> Result<(), Setback> {
+    let (empty, rewrite) = (Manifest::default(), Rewrite { roots: false, keys: true });
+    let session = links.ledger_with_copies().await?;
+    session.call(async |connection| ledger.commit_manifest(connection, batch, BatchState::Dropped, &empty, rewrite).await).await?;
+    links.from.execute("COMMIT").await.map(drop)
+}
+
+async fn examine(
+    links: &mut Links,
+    (route, ledger): (&Route, &Ledger),
+    batch: &Recorded,
+    members: &[&Member],
+    undeleted: bool,
+) -> Result<Verdict, Setback> {
+    let root = members.first().ok_or_else(|| Setback::Fatal(format!("the ledger lists no table for batch {}", batch.id)))?;
+    let roots = root_keys(root, batch)?;
+    let remaining = present(&mut links.from, &root.from.access, &roots).await?;
+    let parts = links.ledger().call(async |connection| ledger.keys(connection, batch.id).await).await?;
+    let last_part = parts.last().map_or(i64::MAX, |part| part.id);
+    let adopted = links.ledger().call(async |connection| ledger.adopted(connection, last_part).await).await?;
+
+    let mut fates = Vec::new();
+    for member in members {
+        let of_table = |part: &&KeyPart| part.table == member.name();
+        let (mut fate, mut relied_on) = (Fates::default(), KeySet::default());
+        for part in adopted.iter().filter(of_table) {
+            part.for_each(|key, _| drop(relied_on.insert(key)))?;
+        }
+        for part in parts.iter().filter(of_table) {
+            fate.trace(links, batch, member, part, &relied_on).await.map_err(|setback| setback.at(member.name()))?;
+        }
+        fates.push(fate);
+    }
+
+    // Applications reuse keys, so keys that are all still there do not show that the rows are.
+    let plainly_undeleted = remaining.len() == roots.len() && fates.iter().any(|fate| !fate.identical.is_empty());
+    if batch.mode == Mode::Archive && (undeleted || plainly_undeleted) {
+        let outdated: Vec<_> = members.iter().zip(&fates).map(|(&member, fate)| (member, fate.outdated.clone())).collect();
+        remove_copies(links, route, &outdated).await?;
+        let owned = members.iter().zip(fates).map(|(member, fate)| (member.name().to_owned(), fate.identical));
+        return Ok(Verdict::Ours(Owned(owned.collect())));
+    }
+    let tables = close(links, ledger, batch, members, (fates, &remaining)).await?;
+    Ok(Verdict::Over { tables, remaining })
+}
+
+impl Owned {
+    pub fn contains(&self, table: &str, key: &[u8]) -> bool {
+        self.0.get(table).is_some_and(|keys| keys.contains(key))
+    }
+
+    /// Takes back the copies of rows that no longer go with the batch.
+    pub async fn take_back(
+        &self,
+        links: &mut Links,
+        route: &Route,
+        members: &[&Member],
+        goes: impl Fn(&Member, &[u8]) -> bool,
+    ) -> Result<(), Setback> {
+        let staying = |&member: &&'_ Member| {
+            let keys = self.0.get(member.name()).into_iter().flat_map(|keys| keys.iter());
+            keys.filter(|key| !goes(member, key)).collect::<Tuples>()
+        };
+        let staying: Vec<_> = members.iter().copied().zip(members.iter().map(staying)).collect();
+        remove_copies(links, route, &staying).await
+    }
+}
+
+pub fn root_keys(root: &Member, batch: &Recorded) -> Result<Tuples, Setback> {
+    let mut keys = Tuples::default();
+    batch.roots.iter().try_for_each(|text| root.layout.parse_key(text, &mut keys)).map_err(Setback::Fatal)?;
+    Ok(keys)
+}
+
+/// Locks those of the rows that are there, and gives their keys.
+pub async fn present(from: &mut Session, access: &Access, keys: &Tuples) -> Result<Tuples, Setback> {
+    let (mut reader, mut found) = (access.by_key(Projection::Links, Lock::Update).read(keys.clone()), KeySet::default());
+    while let Some(rows) = from.call(async |connection| reader.next(connection).await).await? {
+        rows.iter().for_each(|row| drop(found.insert(access.layout.key(row))));
+    }
+    Ok(keys.iter().filter(|key| found.contains(key)).collect())
+}
+
+impl Fates {
+    async fn trace(&mut self, links: &mut Links, batch: &Recorded, member: &Member, part: &KeyPart, relied_on: &KeySet) -> Result<(), Setback> {
+        let mut keys = KeySet::default();
+        part.for_each(|key, _| drop(keys.insert(key)))?;
+        let originals = hashes(&mut links.from, &member.from.access, &keys, Lock::Update).await?;
+        let copies = hashes(&mut links.to, &member.target().placed.access, &keys, Lock::Share).await?;
+        for ((key, original), copy) in keys.iter().zip(originals).zip(copies) {
+            let written = !part.found && !relied_on.contains(key);
+            match (original, copy) {
+                (None, None) if batch.mode == Mode::Archive => return Err(lost(batch, member, key)),
+                (_, None) => {}
+                (Some(original), Some(copy)) if original == copy => {
+                    if written {
+                        self.identical.insert(key);
+                    }
+                }
+                (original, Some((hash, bytes))) => {
+                    if written && original.is_some() {
+                        self.outdated.push(key);
+                    }
+                    self.lasting.add(key, &hash, bytes, part.found);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The hash and size of each of the rows that is there.
+async fn hashes(session: &mut Session, access: &Access, keys: &KeySet, lock: Lock) -> Result<Vec<Option<(Hash, usize)>>, Setback> {
+    let (mut reader, mut hashes) = (access.by_key(Projection::Rows, lock).read(Tuples::clone(keys)), vec![None; keys.len()]);
+    while let Some(rows) = session.call(async |connection| reader.next(connection).await).await? {
+        for (row, place) in rows.iter().filter_map(|row| Some((row, keys.place(access.layout.key(row))?))) {
+            hashes[place] = Some((hash(row), row.len()));
+        }
+    }
+    Ok(hashes)
+}
+
+/// Cuts the batch's record down to the rows that did move, so that it claims no row that is still in the source.
+async fn close(
+    links: &mut Links,
+    ledger: &Ledger,
+    batch: &Recorded,
+    members: &[&Member],
+    (fates, remaining): (Vec<Fates>, &Tuples),
+) -> Result<Vec<BatchTable>, Setback> {
+    if fates.iter().zip(&batch.tables).all(|(fate, table)| fate.lasting.rows() == table.rows) {
+        links.to.execute("COMMIT").await?;
+        return Ok(batch.tables.clone());
+    }
+    let (layout, mut manifest, mut lasting_roots) = (&members[0].layout, Manifest::default(), KeySet::default());
+    for part in [&fates[0].lasting.written, &fates[0].lasting.found].iter().flat_map(|marks| marks.parts()) {
+        crate::row::unpack(part, |key, _| drop(lasting_roots.insert(key)));
+    }
+    let stayed = remaining.iter().filter(|key| !lasting_roots.contains(key)).map(|key| layout.key_text(key));
+    let stayed: std::collections::HashSet<String> = stayed.collect();
+    manifest.roots = batch.roots.iter().filter(|root| !stayed.contains(*root)).cloned().collect();
+    members.iter().zip(fates).for_each(|(member, fate)| manifest.add(&member.layout, &member.layout_id, fate.lasting));
+    let layouts = members.iter().map(|member| &*member.layout).collect_vec();
+    let session = links.ledger_with_copies().await?;
+    let rewrite = Rewrite { roots: true, keys: true };
+    let state = if manifest.tables.is_empty() { BatchState::Dropped } else { BatchState::Completed };
+    let record = async |connection: &mut _| {
+        ledger.save_layouts(connection, &layouts).await?;
+        crate::mysql::execute(connection, "BEGIN").await?;
+        ledger.commit_manifest(connection, batch.id, state, &manifest, rewrite).await
+    };
+    session.call(record).await?;
+    Ok(manifest.tables)
+}
+
+/// Constraints are off meanwhile: a copy's children must neither hinder this nor go by cascade.
+async fn remove_copies(links: &mut Links, route: &Route, copies: &[(&Member, Tuples)]) -> Result<(), Setback> {
+    if copies.iter().all(|(_, keys)| keys.is_empty()) {
+        return Ok(());
+    }
+    links.to.execute("SET foreign_key_checks = 0").await?;
+    for (member, keys) in copies {
+        for some in &keys.iter().chunks(10_000) {
+            let mut deletion = Deletion::default();
+            deletion.add(&mut links.to, &member.target().placed.access, some, None).await?;
+            deletion.send(&mut links.to).await?;
+            links.from.keep_alive().await?;
+        }
+    }
+    links.to.execute(route.constraint_setting()).await.map(drop)
+}
+
+fn lost(batch: &Recorded, member: &Member, key: &[u8]) -> Setback {
+    let (id, table, key) = (batch.id, member.name(), member.layout.key_text(key));
+    Setback::Mismatch(format!(
+        "row {key} of {table} is in neither the source nor the archive, although batch {id} copied and verified it.\n\
+         Something else has removed it from the archive. Put that batch's rows back from a backup of either side. \
+         To go on without them: UPDATE rowferry_batch SET state = 3 WHERE id = {id}"
+    ))
+}

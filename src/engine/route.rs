@@ -1,0 +1,98 @@
+//! Which server rows come from and go to, and one worker's connections to them.
+
+use std::time::Duration;
+
+use super::Setback;
+use super::session::{Role, Session, Side};
+use crate::config::{Config, Mode};
+use crate::store::locks::{Names, Slot};
+
+#[derive(Debug, Clone)]
+pub struct Route {
+    pub mode: Mode,
+    pub from: Side,
+    /// For a purge, only the ledger is there.
+    pub to: Side,
+    /// Set where the ledger is not on the server that rows go to.
+    ledger: Option<Side>,
+    checks_constraints: bool,
+}
+
+impl Route {
+    pub fn new(config: &Config, mode: Mode) -> Self {
+        let source = Side { name: "source", endpoint: config.source.endpoint.clone() };
+        let archive = Side { name: "destination", endpoint: config.destination.endpoint.clone() };
+        let tracking = Side { name: "destination", endpoint: config.tracking() };
+        let (from, to, ledger) = match mode {
+            Mode::Archive | Mode::CopyOnly => (source, archive, None),
+            Mode::Purge => (source, tracking, None),
+            Mode::Restore => (archive, source, Some(tracking)),
+        };
+        let checks_constraints = mode == Mode::Restore || !config.safety.disable_foreign_key_checks;
+        Self { mode, from, to, ledger, checks_constraints }
+    }
+
+    /// Where the ledger is.
+    pub fn tracking(&self) -> &Side {
+        self.ledger.as_ref().unwrap_or(&self.to)
+    }
+
+    /// A statement that puts a writer's foreign-key checks as this route has them.
+    pub fn constraint_setting(&self) -> String {
+        format!("SET foreign_key_checks = {}", u8::from(self.checks_constraints))
+    }
+
+    pub async fn connect(&self, names: &Names, worker: usize) -> Result<Links, Setback> {
+        let (mut from, mut to) = tokio::try_join!(
+            Session::open(&self.from, Role::Reader, Some((names, Slot::Reader(worker)))),
+            Session::open(&self.to, Role::Writer, Some((names, Slot::Writer(worker)))),
+        )?;
+        tokio::try_join!(from.measure_link(), to.measure_link())?;
+        to.execute(self.constraint_setting()).await?;
+        let mut ledger = None;
+        if let Some(side) = &self.ledger {
+            // A row that two families share stays in the archive with the one that stays, whatever constraints it has there.
+            from.execute("SET foreign_key_checks = 0").await?;
+            ledger = Some(Session::open(side, Role::Writer, Some((names, Slot::Ledger(worker)))).await?);
+        }
+        Ok(Links { from, to, ledger })
+    }
+}
+
+pub struct Links {
+    pub from: Session,
+    pub to: Session,
+    ledger: Option<Session>,
+}
+
+impl Links {
+    pub fn ledger(&mut self) -> &mut Session {
+        self.ledger.as_mut().unwrap_or(&mut self.to)
+    }
+
+    /// The session on which to commit copies together with their mark. Where the ledger is on the other server, the
+    /// copies commit first and alone; such a batch never claims a copy as its own.
+    pub async fn ledger_with_copies(&mut self) -> Result<&mut Session, Setback> {
+        if let Some(ledger) = &mut self.ledger {
+            self.to.execute("COMMIT").await?;
+            ledger.execute("BEGIN").await?;
+        }
+        Ok(self.ledger())
+    }
+
+    /// The time spent on the wire since the last call.
+    pub fn take_travel(&mut self) -> Duration {
+        [&mut self.from, &mut self.to].into_iter().map(|side| side.quickest * std::mem::take(&mut side.round_trips)).sum()
+    }
+
+    pub fn is_fit(&self) -> bool {
+        self.from.is_fit() && self.to.is_fit() && self.ledger.as_ref().is_none_or(Session::is_fit)
+    }
+
+    /// The reader first: it holds the rows that others may be waiting for.
+    pub async fn close(self) {
+        for session in [self.from, self.to].into_iter().chain(self.ledger) {
+            session.close().await;
+        }
+    }
+}

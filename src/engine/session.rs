@@ -1,0 +1,170 @@
+//! A connection that never waits for ever, and says which server an error came from.
+
+use std::time::{Duration, Instant};
+
+use sqlx::Connection as _;
+
+use super::Setback;
+use crate::mysql::{self, Connection, Endpoint, Server, TextRow};
+use crate::store::locks::{Names, Slot};
+
+/// The server ends a reader that is silent for this long, which frees the rows of a frozen client.
+const READER_TIMEOUT_SECONDS: usize = 10;
+/// A session that has rested longer is replaced, so that no server timeout is ever near.
+pub const MOST_IDLE: Duration = Duration::from_secs(4);
+/// The least speed at which a server is still taken to be making progress with a large write.
+const SLOWEST_BYTES_PER_SECOND: usize = 4 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Locks, reads and deletes rows, or reads them from a snapshot.
+    Reader,
+    /// Writes copies and the ledger. Source rows are locked while it works, so it gets little time.
+    Writer,
+    /// Reads without locks.
+    Scanner,
+}
+
+/// A server, and what messages call it.
+#[derive(Debug, Clone)]
+pub struct Side {
+    pub name: &'static str,
+    pub endpoint: Endpoint,
+}
+
+pub struct Session {
+    connection: Connection,
+    pub server: Server,
+    name: &'static str,
+    patience: Duration,
+    last_used: Instant,
+    /// A future of this connection was dropped, so nothing more may be sent on it.
+    abandoned: bool,
+    /// Its timeouts were raised for one large batch.
+    stretched: bool,
+    pub round_trips: u32,
+    pub quickest: Duration,
+}
+
+impl Session {
+    pub async fn open(side: &Side, role: Role, slot: Option<(&Names, Slot)>) -> Result<Self, Setback> {
+        let connected = side.endpoint.connect_data().await;
+        let (connection, server) = connected.map_err(|error| Setback::Database { place: side.name.to_owned(), error })?;
+        let (settings, patience) = match role {
+            Role::Reader => (
+                format!(
+                    "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; {}, innodb_lock_wait_timeout = 1, lock_wait_timeout = 2",
+                    reader_timeouts(0)
+                ),
+                60,
+            ),
+            Role::Writer => ("SET wait_timeout = 120, innodb_lock_wait_timeout = 3, lock_wait_timeout = 3".to_owned(), 5),
+            Role::Scanner => ("SET wait_timeout = 3600, lock_wait_timeout = 5".to_owned(), 900),
+        };
+        let mut session = Self {
+            connection,
+            server,
+            name: side.name,
+            patience: Duration::from_secs(10),
+            last_used: Instant::now(),
+            abandoned: false,
+            stretched: false,
+            round_trips: 0,
+            quickest: Duration::MAX,
+        };
+        let by_statement = session.query(format!("{settings}; SELECT @@log_bin AND @@binlog_format = 'STATEMENT'")).await?;
+        // READ COMMITTED takes no gap locks, which would set the writers against each other. A statement binlog refuses it.
+        if role == Role::Writer && !by_statement.iter().any(|row| row.flag(0)) {
+            session.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED").await?;
+        }
+        if let Some((names, slot)) = slot {
+            session.call(async |connection| names.occupy(connection, slot).await).await?;
+        }
+        session.patience = Duration::from_secs(patience);
+        Ok(session)
+    }
+
+    pub async fn call<T>(&mut self, work: impl AsyncFnOnce(&mut Connection) -> mysql::Result<T>) -> Result<T, Setback> {
+        let started = Instant::now();
+        self.abandoned = true;
+        let outcome = mysql::within(self.patience, work(&mut self.connection)).await;
+        self.abandoned = outcome.as_ref().is_err_and(|error| error.number.is_none());
+        self.last_used = Instant::now();
+        outcome.map_err(|error| Setback::Database { place: self.name.to_owned(), error })
+            .inspect(|_| self.count_trip(started.elapsed()))
+    }
+
+    /// For statements that may hold keys, which a syntax error would quote.
+    pub async fn execute(&mut self, sql: impl Into<String>) -> Result<Vec<u64>, Setback> {
+        self.call(async |connection| mysql::execute(connection, sql).await.map_err(mysql::Error::without_statement)).await
+    }
+
+    pub async fn query(&mut self, sql: impl Into<String>) -> Result<Vec<TextRow>, Setback> {
+        self.call(async |connection| mysql::query(connection, sql).await).await
+    }
+
+    /// Runs the statements in as few requests as it can, and passes on each row of their answers.
+    pub async fn for_each(
+        &mut self,
+        statements: impl Iterator<Item = String>,
+        mut each: impl FnMut(&TextRow) -> mysql::Result<()>,
+    ) -> Result<(), Setback> {
+        for (request, _) in self.server.requests(statements) {
+            self.call(async |connection| mysql::for_each(connection, request, &mut each).await).await?;
+        }
+        Ok(())
+    }
+
+    /// Keeps a reader's transaction alive while the work is on the other side.
+    pub async fn keep_alive(&mut self) -> Result<(), Setback> {
+        if self.last_used.elapsed() > Duration::from_secs(2) {
+            self.execute("DO 0").await?;
+        }
+        Ok(())
+    }
+
+    /// Gives a writer, and the reader that waits for it, the time that so many bytes need.
+    pub async fn allow_for(&mut self, bytes: usize, reader: &mut Self) -> Result<(), Setback> {
+        let more = bytes / SLOWEST_BYTES_PER_SECOND;
+        let patience = Duration::from_secs(5 + more as u64);
+        if more > 4 && patience > self.patience {
+            reader.execute(reader_timeouts(3 * more)).await?;
+            reader.patience += patience - self.patience;
+            (self.patience, self.stretched, reader.stretched) = (patience, true, true);
+        }
+        Ok(())
+    }
+
+    pub fn is_fit(&self) -> bool {
+        !self.abandoned && !self.stretched && self.last_used.elapsed() < MOST_IDLE
+    }
+
+    /// Ends the connection, and with it any open transaction.
+    pub async fn close(self) {
+        if !self.abandoned {
+            tokio::time::timeout(Duration::from_millis(200), self.connection.close()).await.ok();
+        }
+    }
+
+    /// Work that found nothing to send says nothing about the link.
+    fn count_trip(&mut self, time: Duration) {
+        if time > Duration::from_micros(20) {
+            self.round_trips += 1;
+        }
+    }
+
+    /// The time of a round trip with no work in it.
+    pub async fn measure_link(&mut self) -> Result<(), Setback> {
+        for _ in 0..2 {
+            let started = Instant::now();
+            self.execute("DO 0").await?;
+            self.quickest = self.quickest.min(started.elapsed());
+        }
+        Ok(())
+    }
+}
+
+fn reader_timeouts(more_seconds: usize) -> String {
+    let seconds = READER_TIMEOUT_SECONDS + more_seconds;
+    format!("SET wait_timeout = {seconds}, net_write_timeout = {seconds}, net_read_timeout = {seconds}")
+}

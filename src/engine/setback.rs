@@ -1,0 +1,61 @@
+use super::Failure;
+use crate::mysql;
+
+/// A root that must stay in the source for now.
+#[derive(Debug, Clone)]
+pub struct Hold {
+    pub key: Vec<u8>,
+    pub reason: String,
+    /// Whether the reason may be gone by the end of the pass.
+    pub transient: bool,
+}
+
+/// Why one attempt at a batch came to nothing. Its open transactions roll back.
+#[derive(Debug, thiserror::Error)]
+pub enum Setback {
+    #[error("{place}: {error}")]
+    Database { place: String, error: mysql::Error },
+    /// The application holds a row of the batch, or changed what the batch is made of.
+    #[error("{0}")]
+    Busy(String),
+    /// The batch can go without these roots.
+    #[error("{} roots are held back", .0.len())]
+    Holds(Vec<Hold>),
+    /// The batch is above its budget, or has a family that cannot go. Halving it tells which.
+    #[error("{0}")]
+    Unfit(String),
+    /// The other side has a different row in the way of one that is to be copied.
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0}")]
+    Mismatch(String),
+    #[error("{0}")]
+    Fatal(String),
+}
+
+impl Setback {
+    /// Names the table that the server was asked about.
+    pub fn at(self, table: &str) -> Self {
+        match self {
+            Self::Database { place, error } => Self::Database { place: format!("{place}, table {table}"), error },
+            other => other,
+        }
+    }
+}
+
+impl From<mysql::Error> for Setback {
+    fn from(error: mysql::Error) -> Self {
+        Self::Fatal(error.to_string())
+    }
+}
+
+impl From<Setback> for Failure {
+    fn from(setback: Setback) -> Self {
+        let message = setback.to_string();
+        match setback {
+            Setback::Conflict(_) | Setback::Mismatch(_) => Self::Verification(message),
+            Setback::Database { error, .. } if error.is_transient() => Self::Unreachable(message),
+            _ => Self::Other(message),
+        }
+    }
+}

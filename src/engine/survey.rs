@@ -1,0 +1,240 @@
+//! Looks at a batch's keys and links before any row is copied. That is needed where a root may have to stay, or where
+//! only the rows' real links give an order.
+
+use std::collections::BTreeMap;
+
+use super::joins::{self, End};
+use super::lineage::{Lineage, Row, heights};
+use super::session::Session;
+use super::shape::{Shape, Step};
+use super::walk::{Absent, Harvest, Manner, Walk};
+use super::{Hold, Setback};
+use crate::config::{Action, Mode};
+use crate::graph::{ROOT, TableId};
+use crate::row::Tuples;
+
+/// Rows of one table, none of which refers to another.
+pub struct Layer {
+    pub table: TableId,
+    /// Places in the harvest. `None` for all the table's rows.
+    places: Option<Vec<u32>>,
+}
+
+impl Layer {
+    pub fn keys<'a>(&'a self, harvest: &'a Harvest) -> impl Iterator<Item = &'a [u8]> {
+        let keys = &harvest.keys[self.table];
+        let count = self.places.as_ref().map_or(keys.len(), Vec::len);
+        (0..count).map(move |n| keys.get(self.places.as_ref().map_or(n, |places| places[n] as usize)))
+    }
+}
+
+pub struct Survey {
+    pub harvest: Harvest,
+    /// Parents first.
+    pub layers: Vec<Layer>,
+    /// The rows in each root's family, where they were asked for or needed.
+    pub family_sizes: Option<Vec<usize>>,
+}
+
+#[derive(Clone, Copy)]
+enum Cause<'a> {
+    Blocked(&'a Step),
+    ParentArchived(&'a Step),
+    Cycle(&'a Step),
+}
+
+impl Shape {
+    pub fn needs_survey(&self) -> bool {
+        self.has_cycles() || self.has_blockers() || (self.mode == Mode::Restore && self.has_shared_rows())
+    }
+
+    pub fn has_shared_rows(&self) -> bool {
+        self.graph.copy_order().any(|table| self.is_shared(table))
+    }
+}
+
+impl Survey {
+    /// For a graph whose tables give the order by themselves.
+    pub fn by_table(shape: &Shape, harvest: Harvest) -> Self {
+        let layers = shape.graph.copy_order().map(|table| Layer { table, places: None }).collect();
+        Self { harvest, layers, family_sizes: None }
+    }
+
+    /// Fails with [`Setback::Holds`] if any root must stay.
+    pub async fn take(
+        session: &mut Session,
+        manner: Manner<'_>,
+        roots: &Tuples,
+        most_in_a_family: usize,
+        with_sizes: bool,
+    ) -> Result<Self, Setback> {
+        let shape = manner.shape;
+        let (harvest, stuck) = match shape.mode {
+            Mode::Restore => walk_restorable(session, manner, roots).await?,
+            _ => (Walk::start(session, manner, roots).await?.finish(session).await?, Vec::new()),
+        };
+        let with_sizes = with_sizes || harvest.rows() > most_in_a_family;
+        if !with_sizes && !shape.needs_survey() {
+            return Ok(Self::by_table(shape, harvest));
+        }
+        let mut links = Links::new(&harvest, stuck);
+        for step in &shape.steps {
+            links.read(session, manner, step).await?;
+        }
+        let heights = links.order();
+        let mut lineage = Lineage::new(harvest.rows(), harvest.roots, &links.belonging);
+        let family_sizes = with_sizes.then(|| lineage.family_sizes());
+
+        let hold = |root: usize, reason, transient| Hold { key: harvest.keys[ROOT].get(root).to_vec(), reason, transient };
+        let too_large = family_sizes.iter().flatten().enumerate().filter(|&(_, &size)| size > most_in_a_family);
+        let mut holds: Vec<Hold> = too_large
+            .map(|(root, _)| hold(root, format!("its family has more than {most_in_a_family} rows (max_family_rows)"), false))
+            .collect();
+        if holds.is_empty() {
+            let held = lineage.held(std::mem::take(&mut links.stuck), &links.blocking);
+            holds.extend(held.into_iter().map(|(root, cause)| {
+                hold(root as usize, cause.describe(shape), !matches!(cause, Cause::Cycle(_)))
+            }));
+        }
+        if !holds.is_empty() {
+            return Err(Setback::Holds(holds));
+        }
+        let layers = links.layers(shape, &heights);
+        Ok(Self { harvest, layers, family_sizes })
+    }
+}
+
+impl Cause<'_> {
+    fn describe(self, shape: &Shape) -> String {
+        match self {
+            Self::Blocked(step) => format!("a row that stays refers to its family through {}", shape.graph.describe(&step.edge)),
+            Self::ParentArchived(step) => {
+                format!("its family refers to a row that is still in the archive, through {}", shape.graph.describe(&step.edge))
+            }
+            Self::Cycle(step) => format!("its rows refer to each other in a cycle, through {}", shape.graph.describe(&step.edge)),
+        }
+    }
+}
+
+/// A row that also belongs to a family that stays in the archive stays with that one, and comes back with it.
+/// Gives the rest, and those of them that cannot come back without a row that stays.
+async fn walk_restorable<'a>(
+    session: &mut Session,
+    manner: Manner<'a>,
+    roots: &Tuples,
+) -> Result<(Harvest, Vec<(TableId, usize, Cause<'a>)>), Setback> {
+    let (shape, mut staying) = (manner.shape, Absent::default());
+    loop {
+        let is_absent = |table, key: &[u8]| staying.contains(table, key) || (manner.is_absent)(table, key);
+        let harvest = Walk::start(session, Manner { is_absent: &is_absent, ..manner }, roots).await?.finish(session).await?;
+        let (mut stuck, mut anchored) = (Vec::new(), Vec::new());
+        for step in shape.steps.iter().filter(|step| shape.is_shared(step.edge.child)) {
+            let (edge, children) = (&step.edge, &harvest.keys[step.edge.child]);
+            let each = |parent: &[u8], child: &[u8]| {
+                let stays = !harvest.keys[edge.parent].contains(parent) && !(manner.is_absent)(edge.parent, parent);
+                match children.place(child).filter(|_| stays) {
+                    Some(place) if edge.action == Action::Block || (edge.child == ROOT && place < harvest.roots) => {
+                        stuck.push((edge.child, place, Cause::ParentArchived(step)));
+                    }
+                    Some(place) => anchored.push((edge.child, place)),
+                    None => {}
+                }
+            };
+            joins::pairs(session, shape, step, (End::Child, children), each).await?;
+        }
+        if anchored.is_empty() {
+            return Ok((harvest, stuck));
+        }
+        anchored.into_iter().for_each(|(table, place)| staying.insert(table, harvest.keys[table].get(place)));
+    }
+}
+
+/// The links between a harvest's rows.
+struct Links<'a, 'h> {
+    harvest: &'h Harvest,
+    /// By table: the number of its first row.
+    firsts: Vec<usize>,
+    belonging: Vec<(Row, Row)>,
+    blocking: Vec<(Row, Row, Cause<'a>)>,
+    /// The links within cyclic groups, and for each of their steps where its links end.
+    ordering: Vec<(Row, Row)>,
+    ordering_steps: Vec<(&'a Step, usize)>,
+    stuck: Vec<(Row, Cause<'a>)>,
+}
+
+impl<'a, 'h> Links<'a, 'h> {
+    fn new(harvest: &'h Harvest, stuck: Vec<(TableId, usize, Cause<'a>)>) -> Self {
+        let firsts: Vec<usize> =
+            harvest.keys.iter().scan(0, |next, keys| Some(std::mem::replace(next, *next + keys.len()))).collect();
+        let stuck = stuck.into_iter().map(|(table, place, cause)| ((firsts[table] + place) as Row, cause)).collect();
+        Self { harvest, firsts, belonging: vec![], blocking: vec![], ordering: vec![], ordering_steps: vec![], stuck }
+    }
+
+    fn row(&self, table: TableId, key: &[u8]) -> Option<Row> {
+        self.harvest.keys[table].place(key).map(|place| (self.firsts[table] + place) as Row)
+    }
+
+    async fn read(&mut self, session: &mut Session, manner: Manner<'_>, step: &'a Step) -> Result<(), Setback> {
+        let (shape, edge) = (manner.shape, &step.edge);
+        let parents = &self.harvest.keys[edge.parent];
+        if !shape.graph.tables[edge.child].moves {
+            for key in joins::with_children(session, shape, step, parents).await?.iter() {
+                self.stuck.extend(self.row(edge.parent, key).map(|row| (row, Cause::Blocked(step))));
+            }
+            return Ok(());
+        }
+        let orders = shape.graph.groups.iter().any(|group| group.tables.contains(&edge.parent) && group.tables.contains(&edge.child));
+        let each = |parent: &[u8], child_key: &[u8]| {
+            let Some(parent) = self.row(edge.parent, parent) else { return };
+            let Some(child) = self.row(edge.child, child_key) else {
+                let blocks = edge.action == Action::Block && shape.mode != Mode::Restore && !(manner.is_absent)(edge.child, child_key);
+                if blocks && self.stuck.last().is_none_or(|&(last, _)| last != parent) {
+                    self.stuck.push((parent, Cause::Blocked(step)));
+                }
+                return;
+            };
+            match edge.action {
+                Action::Move => self.belonging.push((parent, child)),
+                Action::Block if shape.mode == Mode::Restore => self.blocking.push((parent, child, Cause::ParentArchived(step))),
+                Action::Block => self.blocking.push((child, parent, Cause::Blocked(step))),
+            }
+            if orders && (parent != child || step.restricts) {
+                self.ordering.push((parent, child));
+            }
+        };
+        joins::pairs(session, shape, step, (End::Parent, parents), each).await?;
+        self.ordering_steps.push((step, self.ordering.len()));
+        Ok(())
+    }
+
+    /// The rows' heights. Those that have none become stuck.
+    fn order(&mut self) -> Vec<Option<u32>> {
+        let heights = heights(self.harvest.rows(), &self.ordering);
+        // A row that merely blocks from above a cycle is kept back by the rule on blockers, if the cycle stays.
+        let mut start = 0;
+        for &(step, end) in &self.ordering_steps {
+            let unordered = self.ordering[start..end].iter().filter(|&&(_, child)| heights[child as usize].is_none());
+            self.stuck.extend(unordered.map(|&(_, child)| (child, Cause::Cycle(step))));
+            start = end;
+        }
+        heights
+    }
+
+    fn layers(&self, shape: &Shape, heights: &[Option<u32>]) -> Vec<Layer> {
+        let mut layers = Vec::new();
+        for group in &shape.graph.groups {
+            if !group.cyclic {
+                layers.extend(group.tables.iter().map(|&table| Layer { table, places: None }));
+                continue;
+            }
+            let mut by_height: BTreeMap<(Option<u32>, TableId), Vec<u32>> = BTreeMap::new();
+            for &table in &group.tables {
+                for place in 0..self.harvest.keys[table].len() {
+                    by_height.entry((heights[self.firsts[table] + place], table)).or_default().push(place as u32);
+                }
+            }
+            layers.extend(by_height.into_iter().rev().map(|((_, table), places)| Layer { table, places: Some(places) }));
+        }
+        layers
+    }
+}

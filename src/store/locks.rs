@@ -1,0 +1,250 @@
+//! Named server locks: the job's on the destination, and the root table's on the source. A dead process frees them.
+//!
+//! Each connection of a run also holds a lock named after the run's token and its own slot. That is how `unlock`
+//! finds them all, and how a worker that connects again finds what is left of its last connection.
+
+use std::fmt;
+
+use itertools::Itertools;
+use serde::Serialize;
+use sqlx::{AssertSqlSafe, Connection as _};
+
+use super::{EventKind, Run, Store};
+use crate::config::{Config, Job};
+use crate::mysql::{self, Connection, literal};
+use crate::row::hash;
+
+pub const MOST_WORKERS: usize = 64;
+/// How long a lock's last holder gets to finish dying.
+const GRACE_SECONDS: u32 = 2;
+const UNKNOWN_THREAD: u16 = 1094;
+
+/// A connection's part in a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Slot {
+    Job,
+    Root,
+    Scanner,
+    Counter,
+    Spare,
+    Reader(usize),
+    Writer(usize),
+    Ledger(usize),
+}
+
+/// The two locks that a run needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lock {
+    Job,
+    RootTable,
+    /// GoArchive's lock on the job.
+    GoArchive,
+}
+
+/// The names of one run's locks, as SQL literals. A name has at most 64 characters.
+#[derive(Debug, Clone)]
+pub struct Names {
+    job: String,
+    root: String,
+    goarchive: Option<String>,
+    pub token: String,
+}
+
+impl Names {
+    pub fn new(config: &Config, job: &Job, token: &str) -> Self {
+        let name = |kind, schema: &str, name: &str| {
+            format!("'rowferry:{kind}:{}'", hex::encode(&hash(format!("{schema}\0{name}").as_bytes())[..20]))
+        };
+        let goarchive = format!("goarchive:job:{}", job.name);
+        Self {
+            job: name("job", &config.job_schema, &job.name),
+            root: name("root", &config.source.endpoint.database, &job.root_table),
+            goarchive: (goarchive.chars().count() <= 64).then(|| literal(&goarchive)),
+            token: token.to_owned(),
+        }
+    }
+
+    /// Takes the slot for this connection, after ending any earlier connection that still has it.
+    pub async fn occupy(&self, connection: &mut Connection, slot: Slot) -> mysql::Result<()> {
+        let name = self.slot(slot);
+        if !get_lock(connection, &name, 0).await? {
+            end_holders(connection, std::slice::from_ref(&name)).await?;
+            if !get_lock(connection, &name, 8).await? {
+                let mut busy = mysql::Error::unexpected("an earlier connection of this run is still rolling back");
+                busy.class = mysql::ErrorClass::Disconnected;
+                return Err(busy);
+            }
+        }
+        Ok(())
+    }
+
+    /// Connects and takes the job's or the root table's lock, which lasts as long as the connection.
+    /// If it cannot be had, says which lock is in the way.
+    pub async fn acquire(&self, config: &Config, lock: Lock) -> mysql::Result<Result<Connection, Lock>> {
+        let (mut connection, slot, name) = match lock {
+            Lock::RootTable => (config.source.endpoint.connect().await?, Slot::Root, &self.root),
+            _ => (config.tracking().connect_tracking().await?, Slot::Job, &self.job),
+        };
+        // The lock of a hung run must stay, so that a person decides.
+        mysql::execute(&mut connection, "SET wait_timeout = 2147483, innodb_lock_wait_timeout = 5").await?;
+        self.occupy(&mut connection, slot).await?;
+        let obstacle = if slot == Slot::Job && used_by(&mut connection, self.goarchive.as_slice()).await?.len() == 1 {
+            Lock::GoArchive
+        } else if get_lock(&mut connection, name, GRACE_SECONDS).await? {
+            return Ok(Ok(connection));
+        } else {
+            lock
+        };
+        connection.close().await.ok();
+        Ok(Err(obstacle))
+    }
+
+    /// A condition that holds on the destination while this run has the job's lock.
+    pub(super) fn still_owned(&self) -> String {
+        format!("IFNULL(IS_USED_LOCK({}) = IS_USED_LOCK({}), FALSE)", self.job, self.slot(Slot::Job))
+    }
+
+    fn slot(&self, slot: Slot) -> String {
+        literal(&format!("rowferry:{}:{slot:?}", self.token).to_lowercase())
+    }
+
+    /// The locks come first, so that the run is fenced off before its workers are cut.
+    fn slots(&self) -> Vec<String> {
+        let workers = (0..MOST_WORKERS).flat_map(|n| [Slot::Reader(n), Slot::Writer(n), Slot::Ledger(n)]);
+        [Slot::Job, Slot::Root, Slot::Scanner, Slot::Counter, Slot::Spare].into_iter().chain(workers).map(|slot| self.slot(slot)).collect()
+    }
+}
+
+/// Who keeps a job from running.
+#[derive(Debug, Clone, Serialize)]
+pub struct Holder {
+    pub job: String,
+    pub root_table: String,
+    pub lock: Lock,
+    pub connection_id: u64,
+    /// `None` where the tracking tables do not know the holder.
+    pub run: Option<Run>,
+}
+
+impl Holder {
+    /// The job that `unlock` must be given, or `None` if the lock is not Rowferry's to clear.
+    pub fn job_to_unlock(&self) -> Option<&str> {
+        (self.lock != Lock::GoArchive).then(|| self.run.as_ref().map_or(self.job.as_str(), |run| &run.job))
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { job, root_table, connection_id, .. } = self;
+        match self.lock {
+            Lock::GoArchive => return write!(f, "job {job} is locked by GoArchive (connection {connection_id} on the destination)"),
+            Lock::Job => write!(f, "job {job} is locked by ")?,
+            Lock::RootTable => write!(f, "table {root_table} is locked by ")?,
+        }
+        let Some(run) = &self.run else {
+            return write!(f, "connection {connection_id}, of a run that is starting or has other tracking tables");
+        };
+        let (host, pid) = (run.host.as_deref().unwrap_or("?"), run.pid.unwrap_or(0));
+        write!(f, "run {} of job {} ({} by {}, process {pid} on {host})", run.id, run.job, run.mode, run.requested_by)?;
+        let age = run.heartbeat_age_ms.unwrap_or(0) / 1000;
+        write!(f, " since {}; its last heartbeat was {age} s ago", run.started_at.unwrap_or(run.created_at))?;
+        if run.is_stale() { f.write_str(", so it is hung or cut off") } else { Ok(()) }
+    }
+}
+
+/// Who holds the job's lock or its root table's, if anyone does.
+pub async fn holder(store: &Store, config: &Config, job: &Job) -> mysql::Result<Option<Holder>> {
+    let names = Names::new(config, job, "");
+    let found = |lock, connection_id, run| Holder { job: job.name.clone(), root_table: job.root_table.clone(), lock, connection_id, run };
+    let mut destination = store.connection().await?;
+    if let Some(&id) = used_by(&mut destination, names.goarchive.as_slice()).await?.first() {
+        return Ok(Some(found(Lock::GoArchive, id, None)));
+    }
+    if let Some(&id) = used_by(&mut destination, std::slice::from_ref(&names.job)).await?.first() {
+        let runs = active_runs(&mut destination).await?;
+        return Ok(Some(found(Lock::Job, id, owner(&mut destination, &names, runs, Slot::Job, id).await?)));
+    }
+    let mut source = config.source.endpoint.connect().await?;
+    let mut holder = None;
+    if let Some(&id) = used_by(&mut source, std::slice::from_ref(&names.root)).await?.first() {
+        let runs = active_runs(&mut destination).await?;
+        holder = Some(found(Lock::RootTable, id, owner(&mut source, &names, runs, Slot::Root, id).await?));
+    }
+    source.close().await.ok();
+    Ok(holder)
+}
+
+/// Takes the locks from their holder by ending all its connections. Its open transactions roll back, and should it
+/// wake, it stops before its next delete. `by` names who asked.
+pub async fn clear(store: &Store, config: &Config, job: &Job, holder: &Holder, by: &str) -> mysql::Result<()> {
+    if holder.job_to_unlock() != Some(&job.name) {
+        return Err(mysql::Error::unexpected(format!("{holder}: that lock is not this job's to clear")));
+    }
+    let mut names = Names::new(config, job, "");
+    let mut locks = match holder.lock {
+        Lock::RootTable => vec![names.root.clone()],
+        _ => vec![names.job.clone()],
+    };
+    if let Some(run) = &holder.run {
+        // First, or the run would take its lock again.
+        let reason = format!("{by} cleared its lock. Run the job again to continue.");
+        store.end_elsewhere(run, &reason).await?;
+        store.add_event(run.job_id, run.id, EventKind::Unlocked, &reason).await?;
+        names.token = run.token.clone().unwrap_or_default();
+        locks = names.slots();
+    }
+    for endpoint in [&config.tracking(), &config.source.endpoint] {
+        let mut connection = endpoint.connect().await?;
+        end_holders(&mut connection, &locks).await?;
+        connection.close().await.ok();
+    }
+    Ok(())
+}
+
+/// The runs that may hold a lock.
+async fn active_runs(connection: &mut Connection) -> mysql::Result<Vec<Run>> {
+    let sql = format!(
+        "{} WHERE r.id IN (SELECT MAX(id) FROM rowferry_run WHERE state IN ('running', 'paused') GROUP BY job_id)",
+        Run::SELECT
+    );
+    match sqlx::query_as(AssertSqlSafe(sql)).fetch_all(connection).await.map_err(mysql::Error::from) {
+        Err(error) if error.class == mysql::ErrorClass::Missing => Ok(Vec::new()),
+        runs => runs,
+    }
+}
+
+/// The run whose connection in that slot has the id given.
+async fn owner(connection: &mut Connection, names: &Names, runs: Vec<Run>, slot: Slot, id: u64) -> mysql::Result<Option<Run>> {
+    for run in runs {
+        let names = Names { token: run.token.clone().unwrap_or_default(), ..names.clone() };
+        if used_by(connection, &[names.slot(slot)]).await? == [id] {
+            return Ok(Some(run));
+        }
+    }
+    Ok(None)
+}
+
+async fn get_lock(connection: &mut Connection, name: &str, seconds: u32) -> mysql::Result<bool> {
+    Ok(mysql::query_one(connection, format!("SELECT GET_LOCK({name}, {seconds})")).await?.flag(0))
+}
+
+/// The ids of the connections that hold any of the locks.
+async fn used_by(connection: &mut Connection, names: &[String]) -> mysql::Result<Vec<u64>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let sql = format!("SELECT {}", names.iter().map(|name| format!("IS_USED_LOCK({name})")).join(", "));
+    let row = mysql::query_one(connection, sql).await?;
+    Ok((0..names.len()).filter_map(|place| row.parse(place).ok()).unique().collect())
+}
+
+async fn end_holders(connection: &mut Connection, names: &[String]) -> mysql::Result<()> {
+    for id in used_by(connection, names).await? {
+        match mysql::execute(connection, format!("KILL {id}")).await {
+            Err(error) if error.number != Some(UNKNOWN_THREAD) => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
