@@ -9,11 +9,15 @@ pub mod schema;
 
 pub mod graph;
 pub mod row;
+pub mod throttle;
 
 pub mod preflight;
 pub mod store;
 
 pub mod accounts;
+pub mod engine;
+
+pub mod plan;
 
 pub mod demo;
 pub mod web;

@@ -1,9 +1,14 @@
 //! Arguments and output: the only module that prints.
 
+mod confirm;
 mod exit;
 mod globals;
 mod logging;
 mod output;
+mod progress;
+mod running;
+mod summary;
+mod table;
 
 use std::process::ExitCode;
 
@@ -33,19 +38,31 @@ macro_rules! commands {
     };
 }
 
+mod archive;
 mod completions;
+mod copy_only;
 mod demo;
+mod dry_run;
 mod list_jobs;
 mod plan;
+mod purge;
 mod serve;
+mod status;
 mod token;
+mod unlock;
 mod user;
 mod validate;
 mod version;
 
 commands! {
+    Archive => archive,
+    CopyOnly => copy_only,
+    Purge => purge,
     Plan => plan,
     Validate => validate,
+    DryRun => dry_run,
+    Status => status,
+    Unlock => unlock,
     ListJobs => list_jobs,
     Serve => serve,
     Demo => demo,

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::Setback;
 use super::copy::Copier;
 use super::delete::{self, Warrant};
 use super::member::{Member, confirm_unchanged};
@@ -11,7 +12,6 @@ use super::route::Links;
 use super::survey::Survey;
 use super::verify::{self, Verified};
 use super::walk::{Harvest, Manner, Walk};
-use super::Setback;
 use crate::config::Mode;
 use crate::row::{Lock, Projection, Tuples};
 use crate::store::{BatchId, BatchState, BatchTable, Manifest, Recorded, Rewrite, Timings};
@@ -74,7 +74,8 @@ impl<'a> Attempt<'a> {
             Some(Verdict::Ours(owned)) => Some(owned),
             None => None,
         };
-        let mut copier = self.pass.mode().copies().then(|| Copier::new(&self.pass.shape, self.pass.check, owned.as_ref()));
+        let mut copier =
+            self.pass.mode().copies().then(|| Copier::new(&self.pass.shape, self.pass.check, owned.as_ref()));
         let survey = self.discover_and_copy(copier.as_mut()).await?;
         self.confirm(&survey.harvest).await?;
         self.take_back(owned.as_ref(), &survey.harvest).await?;
@@ -95,14 +96,17 @@ impl<'a> Attempt<'a> {
             self.recorded = Some(session.call(async |connection| ledger.recorded(connection, id).await).await?);
             return Ok(id);
         }
-        let roots: Vec<String> = self.batch.roots.iter().map(|key| self.pass.shape.root().layout.key_text(key)).collect();
+        let roots: Vec<String> =
+            self.batch.roots.iter().map(|key| self.pass.shape.root().layout.key_text(key)).collect();
         let id = session.call(async |connection| ledger.discover(connection, self.pass.mode(), &roots).await).await?;
         Ok(*self.batch.id.insert(id))
     }
 
     async fn begin(&mut self) -> Result<(), Setback> {
         let reading = match self.pass.mode() {
-            Mode::CopyOnly => "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
+            Mode::CopyOnly => {
+                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
+            }
             _ => "BEGIN",
         };
         tokio::try_join!(self.links.from.execute(reading), self.links.to.execute("BEGIN"))?;
@@ -156,11 +160,12 @@ impl<'a> Attempt<'a> {
             }
             return Ok(Survey::by_table(shape, walk.harvest));
         }
-        let survey = Survey::take(&mut self.links.from, manner, &self.batch.roots, most_in_a_family, false).await?;
+        let survey = Survey::take(&mut self.links.from, manner, &self.batch.roots, most_in_a_family).await?;
         let Some(copier) = copier else { return Ok(survey) };
         for layer in &survey.layers {
             let member = &shape.members[&layer.table];
-            let mut reader = member.from.access.by_key(Projection::Rows, Lock::None).read(layer.keys(&survey.harvest).collect());
+            let mut reader =
+                member.from.access.by_key(Projection::Rows, Lock::None).read(layer.keys(&survey.harvest).collect());
             while let Some(rows) = self.links.from.call(async |connection| reader.next(connection).await).await? {
                 within_budget(copier)?;
                 copier.copy(self.links, layer.table, &rows).await?;
@@ -172,7 +177,11 @@ impl<'a> Attempt<'a> {
     /// Confirms, now that all is locked, what the batch took for granted while it was not.
     async fn confirm(&mut self, harvest: &Harvest) -> Result<(), Setback> {
         let (Pass { shape, selection, watch, .. }, from) = (self.pass, &mut self.links.from);
-        let read: Vec<_> = shape.moving().filter(|&(table, _)| !harvest.keys[table].is_empty()).map(|(_, member)| &member.from).collect();
+        let read: Vec<_> = shape
+            .moving()
+            .filter(|&(table, _)| !harvest.keys[table].is_empty())
+            .map(|(_, member)| &member.from)
+            .collect();
         confirm_unchanged(from, &read).await?;
         if shape.mode.deletes() && harvest.roots > 0 {
             selection.confirm(from, &shape.root().from.access, &harvest.root_keys().collect()).await?;
@@ -184,7 +193,9 @@ impl<'a> Attempt<'a> {
     async fn take_back(&mut self, owned: Option<&Owned>, harvest: &Harvest) -> Result<(), Setback> {
         let (Some(owned), Pass { shape, route, .. }) = (owned, self.pass) else { return Ok(()) };
         let members: Vec<&Member> = shape.moving().map(|(_, member)| member).collect();
-        let goes = |member: &Member, key: &[u8]| shape.graph.find(member.name()).is_some_and(|table| harvest.keys[table].contains(key));
+        let goes = |member: &Member, key: &[u8]| {
+            shape.graph.find(member.name()).is_some_and(|table| harvest.keys[table].contains(key))
+        };
         owned.take_back(self.links, route, &members, goes).await
     }
 
@@ -221,7 +232,9 @@ impl<'a> Attempt<'a> {
             tables: shape.moving().map(table).filter(|table| table.rows > 0).collect(),
             copies: Vec::new(),
         };
-        let commit = async |connection: &mut _| ledger.commit_manifest(connection, id, BatchState::Discovered, &manifest, rewrite).await;
+        let commit = async |connection: &mut _| {
+            ledger.commit_manifest(connection, id, BatchState::Discovered, &manifest, rewrite).await
+        };
         self.links.ledger().call(commit).await?;
         Ok(manifest.tables)
     }
@@ -229,7 +242,8 @@ impl<'a> Attempt<'a> {
     async fn delete(&mut self, survey: &Survey, warrant: Warrant<'_>) -> Result<(), Setback> {
         let (Pass { shape, job, .. }, before) = (self.pass, self.started.elapsed());
         if shape.mode.deletes() {
-            let deleted = delete::families(&mut self.links.from, shape, survey, warrant, job.processing.batch_delete_size);
+            let deleted =
+                delete::families(&mut self.links.from, shape, survey, warrant, job.processing.batch_delete_size);
             self.moved.delete_statements = deleted.await?;
         }
         self.batch.undeleted = false;

@@ -33,7 +33,15 @@ pub struct Copier<'a> {
 
 impl<'a> Copier<'a> {
     pub fn new(shape: &'a Shape, check: Check, owned: Option<&'a Owned>) -> Self {
-        Self { shape, check, owned, copies: BTreeMap::new(), bytes: 0, copying: Duration::ZERO, verifying: Duration::ZERO }
+        Self {
+            shape,
+            check,
+            owned,
+            copies: BTreeMap::new(),
+            bytes: 0,
+            copying: Duration::ZERO,
+            verifying: Duration::ZERO,
+        }
     }
 
     pub async fn copy(&mut self, links: &mut Links, table: TableId, page: &Tuples) -> Result<(), Setback> {
@@ -42,7 +50,8 @@ impl<'a> Copier<'a> {
         links.to.allow_for(self.bytes, &mut links.from).await?;
 
         let started = Instant::now();
-        let written = self.write(links, table, page.iter().collect()).await.map_err(|setback| setback.at(member.name()))?;
+        let written =
+            self.write(links, table, page.iter().collect()).await.map_err(|setback| setback.at(member.name()))?;
         self.copying += started.elapsed();
 
         let started = Instant::now();
@@ -57,7 +66,12 @@ impl<'a> Copier<'a> {
     }
 
     /// Inserts the rows that are not there yet, and gives them back.
-    async fn write<'r>(&mut self, links: &mut Links, table: TableId, mut rows: Vec<&'r [u8]>) -> Result<Vec<&'r [u8]>, Setback> {
+    async fn write<'r>(
+        &mut self,
+        links: &mut Links,
+        table: TableId,
+        mut rows: Vec<&'r [u8]>,
+    ) -> Result<Vec<&'r [u8]>, Setback> {
         let member = &self.shape.members[&table];
         if self.owned.is_some() || member.target().looks_first.get() {
             rows = self.missing(&mut links.to, table, &rows).await?;
@@ -74,8 +88,12 @@ impl<'a> Copier<'a> {
                     }
                     rows.splice(done.., missing);
                 }
-                Err(Setback::Database { error, .. }) if error.number == Some(NO_PARENT) && self.shape.mode == Mode::Restore => {
-                    return Err(Setback::Unfit(format!("its family refers to a row that the source does not have: {error}")));
+                Err(Setback::Database { error, .. })
+                    if error.number == Some(NO_PARENT) && self.shape.mode == Mode::Restore =>
+                {
+                    return Err(Setback::Unfit(format!(
+                        "its family refers to a row that the source does not have: {error}"
+                    )));
                 }
                 Err(setback) => return Err(setback),
             }
@@ -85,7 +103,12 @@ impl<'a> Copier<'a> {
 
     /// Compares the rows with any that the other side has under their keys, whatever the job's method: nothing else
     /// shows that a row which this batch did not just write is a copy. Gives back those that are not there.
-    async fn missing<'r>(&mut self, to: &mut Session, table: TableId, rows: &[&'r [u8]]) -> Result<Vec<&'r [u8]>, Setback> {
+    async fn missing<'r>(
+        &mut self,
+        to: &mut Session,
+        table: TableId,
+        rows: &[&'r [u8]],
+    ) -> Result<Vec<&'r [u8]>, Setback> {
         let member = &self.shape.members[&table];
         let (layout, target) = (&member.layout, member.target());
         let keys: KeySet = rows.iter().map(|row| layout.key(row)).collect();

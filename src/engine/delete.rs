@@ -30,10 +30,17 @@ pub async fn families(
     warrant: Warrant<'_>,
     most_in_a_statement: Option<usize>,
 ) -> Result<u32, Setback> {
-    assert!(matches!(warrant, Warrant::Copied(_)) || shape.mode == Mode::Purge, "only a purge deletes without a copy");
+    match warrant {
+        Warrant::Copied(verified) => {
+            assert_eq!(verified.rows(), survey.harvest.rows() as u64, "the proof is of other rows")
+        }
+        Warrant::Purge => assert_eq!(shape.mode, Mode::Purge, "only a purge deletes without a copy"),
+    }
     let mut deletion = Deletion::default();
     for layer in survey.layers.iter().rev() {
-        deletion.add(from, &shape.members[&layer.table].from.access, layer.keys(&survey.harvest), most_in_a_statement).await?;
+        deletion
+            .add(from, &shape.members[&layer.table].from.access, layer.keys(&survey.harvest), most_in_a_statement)
+            .await?;
     }
     deletion.send(from).await?;
     if shape.mode != Mode::Restore {
@@ -58,7 +65,8 @@ impl<'a> Deletion<'a> {
         keys: impl Iterator<Item = &[u8]>,
         most_in_a_statement: Option<usize>,
     ) -> Result<(), Setback> {
-        let matcher = Matcher { most_keys: most_in_a_statement.unwrap_or(usize::MAX), ..access.key_matcher(Ranges::Locking(4)) };
+        let matcher =
+            Matcher { most_keys: most_in_a_statement.unwrap_or(usize::MAX), ..access.key_matcher(Ranges::Locking(4)) };
         let delete = format!("DELETE {} FROM {}", ident(&access.layout.table), access.through_key());
         for keys in &keys.chunks(MOST_IN_A_REQUEST) {
             for condition in matcher.conditions(keys) {
@@ -101,7 +109,10 @@ async fn confirm_no_children(from: &mut Session, shape: &Shape, harvest: &Harves
         let mut reader = lookup.read(Tuples::clone(&harvest.links[step.link]));
         while let Some(rows) = from.call(async |connection| reader.next(connection).await).await? {
             if !rows.is_empty() {
-                return Err(Setback::Busy(format!("a row joined its family meanwhile, through {}", shape.graph.describe(&step.edge))));
+                return Err(Setback::Busy(format!(
+                    "a row joined its family meanwhile, through {}",
+                    shape.graph.describe(&step.edge)
+                )));
             }
         }
     }

@@ -80,7 +80,14 @@ impl<'a> Dispatcher<'a> {
         let cursor = if let Source::Scan(scanner) = &source { scanner.cursor.clone() } else { None };
         // In these, what one batch may take depends on what the last has taken.
         let one_at_a_time = matches!(source, Source::Held { .. }) || pass.is_sequential();
-        let state = State { feed: Feed::new(source), throttle, page: Page::default(), taken: 0, works: 0, pace: Pace::default() };
+        let state = State {
+            feed: Feed::new(source, &pass.route, &pass.shape.root().layout, Some(pass.names)),
+            throttle,
+            page: Page::default(),
+            taken: 0,
+            works: 0,
+            pace: Pace::default(),
+        };
         let (samples, batch_ended, scanned) = (RefCell::default(), Notify::new(), RefCell::new((cursor, 0)));
         Self { pass, state: Mutex::new(state), samples, batch_ended, scanned, one_at_a_time }
     }
@@ -110,13 +117,16 @@ impl<'a> Dispatcher<'a> {
             } else if let Some(time) = self.must_wait(&mut state, &mut waiting_since).await {
                 signals.rest(time).await;
             } else if state.left() < state.batch_size() && !state.feed.done {
-                match signals.halt.run_until_cancelled(state.feed.page(self.pass)).await {
+                match signals.halt.run_until_cancelled(state.feed.page()).await {
                     Some(Ok(page)) => self.add(&mut state, page),
                     Some(Err(setback)) => retry.outlast(setback, signals, self.pass.patience).await?,
                     None => {}
                 }
             } else {
                 signals.set_waiting(None);
+                if state.works == 0 && self.pass.record.position.is_none() && state.has_position(self.pass) {
+                    self.pass.with_ledger(async |connection| self.pass.ledger.clear_position(connection).await).await?;
+                }
                 let (work, roots) = state.take(self.pass);
                 let mut count = Count::up(&signals.batches_under_way);
                 count.1 = Some(&self.batch_ended);
@@ -160,6 +170,10 @@ impl State<'_> {
         self.page.keys.len() - self.taken
     }
 
+    fn has_position(&self, pass: &Pass) -> bool {
+        matches!(self.feed.source, Source::Scan(_)) && pass.keeps_position()
+    }
+
     fn batch_size(&self) -> usize {
         match self.feed.source {
             Source::Held { .. } => SECOND_LOOK_ROOTS,
@@ -182,15 +196,16 @@ impl State<'_> {
 
     fn take(&mut self, pass: &Pass) -> (Work, Tuples) {
         let (mut bytes, room) = (0, pass.ledger.room_for_roots());
-        let fitting = self.page.keys.range(self.taken..self.page.keys.len()).take(self.batch_size()).take_while(|key| {
-            bytes += key.len();
-            bytes < room
-        });
+        let fitting =
+            self.page.keys.range(self.taken..self.page.keys.len()).take(self.batch_size()).take_while(|key| {
+                bytes += key.len();
+                bytes < room
+            });
         let range = self.taken..self.taken + fitting.count().max(1);
         let roots: Tuples = self.page.keys.range(range.clone()).collect();
         let mut work = Work { new_roots: roots.len() as u64, ..Work::default() };
         match self.feed.source {
-            Source::Scan(_) if pass.keeps_position() => {
+            _ if self.has_position(pass) => {
                 work.place = roots.last().map(|key| (self.works, pass.shape.root().layout.key_text(key)));
             }
             Source::Held { .. } => (work.new_roots, work.released) = (0, self.page.entries[range.clone()].to_vec()),

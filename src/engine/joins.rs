@@ -27,7 +27,11 @@ pub async fn pairs(
     let columns = format!("{}, {}", join.parent.select_key("p.", Zone::Utc), join.child.select_key("c.", Zone::Utc));
     let (given, qualifier, tables) = match end {
         End::Parent => (join.parent, "p.", format!("{} STRAIGHT_JOIN {}", by_key(join.parent, "p"), join.children)),
-        End::Child => (join.child, "c.", format!("{} STRAIGHT_JOIN {} p", by_key(join.child, "c"), ident(&join.parent.layout.table))),
+        End::Child => (
+            join.child,
+            "c.",
+            format!("{} STRAIGHT_JOIN {} p", by_key(join.child, "c"), ident(&join.parent.layout.table)),
+        ),
     };
     let select = format!("SELECT {columns} FROM {tables} ON {}", join.on);
     let mut pair = Tuples::default();
@@ -43,7 +47,12 @@ pub async fn pairs(
 }
 
 /// Those of the parents that have any child through the step. It reads one child of each, however many there are.
-pub async fn with_children(session: &mut Session, shape: &Shape, step: &Step, parents: &Tuples) -> Result<Tuples, Setback> {
+pub async fn with_children(
+    session: &mut Session,
+    shape: &Shape,
+    step: &Step,
+    parents: &Tuples,
+) -> Result<Tuples, Setback> {
     let Join { parent, child, children, on } = Join::new(shape, step);
     let select = format!("SELECT {} FROM {}", parent.select_key("p.", Zone::Utc), by_key(parent, "p"));
     let statements = conditions(parent, "p.", parents)
@@ -67,7 +76,8 @@ impl<'a> Join<'a> {
         let (parent, child) = (&shape.members[&edge.parent].from.access, &shape.members[&edge.child].from.access);
         let hint = step.index.as_ref().map_or(String::new(), |index| format!(" FORCE INDEX ({})", ident(index)));
         let equal = |(own, referenced): (&String, &String)| format!("c.{} = p.{}", ident(own), ident(referenced));
-        let on = edge.foreign_key.iter().zip(&edge.references).map(equal).chain(match_condition(edge, "c.")).join(" AND ");
+        let on =
+            edge.foreign_key.iter().zip(&edge.references).map(equal).chain(match_condition(edge, "c.")).join(" AND ");
         Self { parent, child, children: format!("{} c{hint}", ident(&child.layout.table)), on }
     }
 }

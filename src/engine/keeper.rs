@@ -113,7 +113,10 @@ async fn tend(
         *held = Some(connection);
         Ok(true)
     };
-    within(PATIENCE, attempt).await.inspect_err(|error| tracing::debug!("a lock's connection failed: {error}")).unwrap_or(false)
+    within(PATIENCE, attempt)
+        .await
+        .inspect_err(|error| tracing::debug!("a lock's connection failed: {error}"))
+        .unwrap_or(false)
 }
 
 async fn beat(
@@ -135,7 +138,8 @@ async fn beat(
     let paused = wanted == Wanted::Pause && signals.batches_under_way.get() == 0;
     let (state, reason) = if paused { (RunState::Paused, None) } else { (RunState::Running, signals.waiting()) };
     if state != last.1 {
-        let (kind, message) = if paused { (EventKind::Paused, "Paused") } else { (EventKind::Continued, "Going on after a pause") };
+        let (kind, message) =
+            if paused { (EventKind::Paused, "Paused") } else { (EventKind::Continued, "Going on after a pause") };
         signals.note(kind, message.to_owned());
     }
     if last.0.elapsed() >= HEARTBEAT || (state, &reason) != (last.1, &last.2) {

@@ -23,7 +23,10 @@ use crate::mysql::Server;
 use crate::preflight::{self, Scope};
 use crate::store::admission::RunRequest;
 use crate::store::locks::Names;
-use crate::store::{self, Ending, EventKind, Held, Ledger, Origin, Progress, RestoreSelection, Run, RunId, RunOptions, RunState, Store, Wanted};
+use crate::store::{
+    self, Ending, EventKind, Held, Ledger, Origin, Progress, RestoreSelection, Run, RunId, RunOptions, RunState, Store,
+    Wanted,
+};
 
 /// How many held roots an outcome lists. The ledger has them all.
 const HELD_LISTED: u32 = 20;
@@ -58,7 +61,13 @@ pub async fn run(config: &Config, job: &Job, launch: Launch, control: &Control) 
     outcome
 }
 
-async fn start(store: &Store, config: &Config, job: &Job, launch: Launch, control: &Control) -> Result<Outcome, Failure> {
+async fn start(
+    store: &Store,
+    config: &Config,
+    job: &Job,
+    launch: Launch,
+    control: &Control,
+) -> Result<Outcome, Failure> {
     let (mode, options) = match &launch {
         Launch::Now(request) => (request.mode, request.options.clone()),
         Launch::Queued(id) => store.run(*id).await?.map(|run| (run.mode, run.options.0)).ok_or(Failure::NotQueued)?,
@@ -104,7 +113,9 @@ pub(super) fn filter(job: &Job, mode: Mode, options: &RunOptions) -> Result<Opti
             Filter::parse(text).map(Some).map_err(|why| Failure::Usage(format!("--where: {why}")))
         }
         (Mode::Restore, Some(_)) => Ok(None),
-        (Mode::Restore, None) | (_, Some(_)) => Err(Failure::Usage("a restore, and only a restore, names what it takes".to_owned())),
+        (Mode::Restore, None) | (_, Some(_)) => {
+            Err(Failure::Usage("a restore, and only a restore, names what it takes".to_owned()))
+        }
         (_, None) => Ok(Some(job.filter.clone())),
     }
 }
@@ -151,25 +162,37 @@ async fn prepare<'a>(
 ) -> Result<Pass<'a>, Halt> {
     let (route, patience) = (Route::new(config, run.mode), (run.origin == Origin::Terminal).then_some(PATIENCE));
     let read = async || {
-        let (mut from, mut to) = tokio::try_join!(Session::open(&route.from, Role::Scanner, None), Session::open(&route.to, Role::Scanner, None))?;
+        let (mut from, mut to) = tokio::try_join!(
+            Session::open(&route.from, Role::Scanner, None),
+            Session::open(&route.to, Role::Scanner, None)
+        )?;
         let shape = Shape::load(job, &route, &mut from, run.mode.copies().then_some(&mut to)).await?;
         let watch = Watch::start(&mut from, &shape, &route.from.endpoint.database).await?;
         let clock = Selection::clock(&mut from).await?;
         tokio::join!(from.close(), to.close());
         let join = async {
             let mut connection = config.tracking().connect_tracking().await?;
-            let joined = (run.join_pass(&mut connection, job, &fingerprint(config, job, run), clock).await?, Server::read(&mut connection).await?);
+            let joined = (
+                run.join_pass(&mut connection, job, &fingerprint(config, job, run), clock).await?,
+                Server::read(&mut connection).await?,
+            );
             sqlx::Connection::close(connection).await.ok();
             Ok(joined)
         };
-        let (record, server) = crate::mysql::within(PATIENCE, join).await.map_err(|error| Setback::Database { place: "destination".to_owned(), error })?;
+        let (record, server) = crate::mysql::within(PATIENCE, join)
+            .await
+            .map_err(|error| Setback::Database { place: "destination".to_owned(), error })?;
         Ok((shape, watch, record, server))
     };
     let (shape, watch, record, server) = persist(signals, patience, read).await?;
     match (&record.position, record.resumed) {
-        (Some(position), _) => signals.note(EventKind::Resumed, format!("Resuming pass {} after root {position}", record.id)),
+        (Some(position), _) => {
+            signals.note(EventKind::Resumed, format!("Resuming pass {} after root {position}", record.id))
+        }
         (None, true) => signals.note(EventKind::Resumed, format!("Resuming pass {} from its first root", record.id)),
-        (None, false) => signals.note(EventKind::Started, format!("Started pass {}: {} of {}", record.id, run.mode, job.root_table)),
+        (None, false) => {
+            signals.note(EventKind::Started, format!("Started pass {}: {} of {}", record.id, run.mode, job.root_table))
+        }
     }
     let check = Check::new(job.verification, run.options.skip_verify);
     let pass = Pass {
@@ -206,22 +229,35 @@ fn fingerprint(config: &Config, job: &Job, run: &Run) -> String {
 fn ending(run: &Run, worked: Result<(), Halt>, signals: &Signals, progress: &Progress) -> Ending {
     let again = if run.origin == Origin::Terminal { "Run the same command again" } else { "Launch the job again" };
     let data = match run.mode {
-        Mode::Archive | Mode::Restore => "No row is lost: none was deleted without a committed copy, and no family is split",
+        Mode::Archive | Mode::Restore => {
+            "No row is lost: none was deleted without a committed copy, and no family is split"
+        }
         Mode::CopyOnly => "The source is unchanged",
         Mode::Purge => "Only whole families that matched the filter were deleted",
     };
     let (kind, state, exit_code, reason) = match (worked, signals.lost.borrow().as_ref()) {
         (Ok(()), _) => (EventKind::Done, RunState::Done, 0, None),
-        (Err(_), Some(why)) => (EventKind::Stopped, RunState::Stopped, 4, Some(format!("The run stopped because {why}.\n{data}."))),
-        (Err(None), None) => (EventKind::Stopped, RunState::Stopped, 6, Some(format!("Stopped before the end. {again} to continue."))),
+        (Err(_), Some(why)) => {
+            (EventKind::Stopped, RunState::Stopped, 4, Some(format!("The run stopped because {why}.\n{data}.")))
+        }
+        (Err(None), None) => {
+            (EventKind::Stopped, RunState::Stopped, 6, Some(format!("Stopped before the end. {again} to continue.")))
+        }
         (Err(Some(failure)), None) => {
             let reason = format!("{failure}\n{data}. {again} to continue, once the cause is gone.");
             (EventKind::Failed, RunState::Failed, failure.exit_code(), Some(reason))
         }
     };
-    let done = format!("Done: {} rows of {} roots, with {} roots held back", progress.rows, progress.roots_moved, progress.roots_held);
+    let done = format!(
+        "Done: {} rows of {} roots, with {} roots held back",
+        progress.rows, progress.roots_moved, progress.roots_held
+    );
     let message = reason.clone().unwrap_or(done);
-    if state == RunState::Failed { tracing::error!("{}", message.lines().next().unwrap_or_default()) } else { tracing::info!("{message}") }
+    if state == RunState::Failed {
+        tracing::error!("{}", message.lines().next().unwrap_or_default())
+    } else {
+        tracing::info!("{message}")
+    }
     signals.events.borrow_mut().push((kind, message));
     // An executor that shuts down stops its runs, and expects to resume them.
     let interrupted = exit_code == 6 && run.origin != Origin::Terminal && signals.wanted.get() != Wanted::Stop;

@@ -42,13 +42,20 @@ pub async fn settle(pass: &Pass<'_>, id: BatchId) -> Result<(), Setback> {
 async fn members(pass: &Pass<'_>, links: &mut Links, route: &Route, batch: &Recorded) -> Result<Vec<Member>, Setback> {
     let mut members = Vec::new();
     for table in &batch.tables {
-        let layout = links.ledger().call(async |connection| pass.ledger.layout(connection, &table.layout).await).await?;
+        let layout =
+            links.ledger().call(async |connection| pass.ledger.layout(connection, &table.layout).await).await?;
         let origin = describe(&mut links.from, &route.from.endpoint.database, &[&table.table]).await?.remove(0);
         let target = match batch.mode.copies() {
             true => describe(&mut links.to, &route.to.endpoint.database, &[&table.table]).await?.pop(),
             false => None,
         };
-        members.push(Member::new(batch.mode, (origin, &links.from), target.zip(Some(&links.to)), &layout.key_names(), &[])?);
+        members.push(Member::new(
+            batch.mode,
+            (origin, &links.from),
+            target.zip(Some(&links.to)),
+            &layout.key_names(),
+            &[],
+        )?);
     }
     Ok(members)
 }

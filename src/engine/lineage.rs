@@ -51,7 +51,9 @@ impl Lineage {
     /// families have a row that is blocked by one that no longer leaves. `blocking` has a blocker, its target and a reason.
     pub fn held<R: Copy>(&mut self, mut stuck: Vec<(Row, R)>, blocking: &[(Row, Row, R)]) -> Vec<(Row, R)> {
         let mut targets: HashMap<Row, Vec<(Row, R)>> = HashMap::new();
-        blocking.iter().for_each(|&(blocker, target, reason)| targets.entry(blocker).or_default().push((target, reason)));
+        blocking
+            .iter()
+            .for_each(|&(blocker, target, reason)| targets.entry(blocker).or_default().push((target, reason)));
         let mut leaving_with = vec![0u32; self.reached.len()];
         if !stuck.is_empty() && !blocking.is_empty() {
             (0..self.roots).flat_map(|root| self.family(root)).for_each(|row| leaving_with[row as usize] += 1);

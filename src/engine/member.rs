@@ -57,7 +57,8 @@ impl Member {
         let (origin, target) = (&from.0.0, to.as_ref().map(|((table, _), _)| table));
         // A restore leaves behind the columns that only the archive has.
         if let Some(target) = target.filter(|_| mode != Mode::Restore)
-            && let Some(column) = origin.columns.iter().find(|column| !column.generated && target.column(&column.name).is_none())
+            && let Some(column) =
+                origin.columns.iter().find(|column| !column.generated && target.column(&column.name).is_none())
         {
             return Err(Setback::Fatal(format!(
                 "the archive's table {} has no column {}: `rowferry prepare --apply` adds it",
@@ -68,7 +69,8 @@ impl Member {
         let place = |((table, definition), session): (Described, &Session)| {
             Ok::<_, Setback>(Placed { access: Access::new(layout.clone(), &table, session.server)?, table, definition })
         };
-        let target = |placed: Placed| Target { inserter: Inserter::new(&placed.access), placed, looks_first: Cell::new(false) };
+        let target =
+            |placed: Placed| Target { inserter: Inserter::new(&placed.access), placed, looks_first: Cell::new(false) };
         let (from, to) = (place(from)?, to.map(place).transpose()?.map(target));
         Ok(Self { layout_id: layout.id(), layout, from, to })
     }

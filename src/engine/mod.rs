@@ -18,6 +18,8 @@ mod leftover;
 mod lineage;
 mod member;
 mod pass;
+mod preview;
+mod pulls;
 mod recover;
 mod retry;
 mod route;
@@ -36,6 +38,8 @@ mod worker;
 pub use control::{Control, Status};
 pub use failure::Failure;
 pub use launch::{Launch, Outcome, run};
+pub use preview::{HeldReason, Preview, PreviewRequest, TablePreview, preview};
+pub use pulls::Pull;
 use setback::{Hold, Setback};
 
 /// Why work ended early: a failure, or `None` where the run was told to stop.

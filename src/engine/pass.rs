@@ -25,7 +25,7 @@ use crate::config::{Config, Job, Mode};
 use crate::mysql::{self, Connection};
 use crate::row::Tuples;
 use crate::store::locks::{MOST_WORKERS, Names, Slot};
-use crate::store::{self, EventKind, Ledger, RestoreSelection, Run};
+use crate::store::{self, EventKind, Ledger, Run};
 use crate::throttle::Throttle;
 
 /// A run that ends sooner is not worth a count of its roots.
@@ -108,13 +108,18 @@ impl Pass<'_> {
             self.wait_for_turn().await?;
             let roots = recover::root_keys(self.shape.root(), &recorded).map_err(Failure::from)?;
             let mut worker = Worker::new(self, 0);
-            let settled = worker.work(&Work::default(), Batch { id: Some(id), undeleted: false, ..Batch::new(roots) }, drop).await;
+            let settled = worker
+                .work(&Work::default(), Batch { id: Some(id), undeleted: false, ..Batch::new(roots) }, drop)
+                .await;
             worker.disconnect().await;
             settled?;
         } else {
             persist(self.signals, self.patience, async || leftover::settle(self, id).await).await?;
         }
-        self.signals.note(EventKind::Recovered, format!("Settled batch {id}, which run {} left {}", recorded.run_id, recorded.state));
+        self.signals.note(
+            EventKind::Recovered,
+            format!("Settled batch {id}, which run {} left {}", recorded.run_id, recorded.state),
+        );
         Ok(())
     }
 
@@ -135,11 +140,8 @@ impl Pass<'_> {
         if let Some(position) = &self.record.position {
             root.layout.parse_key(position, &mut after).map_err(Failure::Other)?;
         }
-        Ok(match &self.run.options.restore {
-            Some(RestoreSelection::Keys(keys)) => Source::Keys(keys.clone()),
-            Some(RestoreSelection::Run(run)) => Source::Run { run: *run, before: i64::MAX },
-            _ => Source::Scan(Scanner::new(&root.from.access, &self.selection, after.last().map(<[u8]>::to_vec))),
-        })
+        let scanner = Scanner::new(&root.from.access, &self.selection, after.last().map(<[u8]>::to_vec));
+        Ok(Source::new(self.config, &self.run.options, scanner))
     }
 
     async fn sweep(&self, source: Source<'_>, throttle: &mut Throttle) -> Result<(), Halt> {
@@ -167,7 +169,8 @@ impl Pass<'_> {
         if self.tracker.progress().roots_total.is_none() {
             let mut session = Session::open(&self.route.from, Role::Scanner, Some((self.names, Slot::Counter))).await?;
             let (after, scanned) = dispatcher.scanned.borrow().clone();
-            let rest = scan::count(&mut session, &self.shape.root().from.access, &self.selection, after.as_deref()).await?;
+            let rest =
+                scan::count(&mut session, &self.shape.root().from.access, &self.selection, after.as_deref()).await?;
             self.tracker.set_total(self.tracker.progress().roots_total.unwrap_or(scanned + rest));
             session.close().await;
         }
@@ -178,13 +181,14 @@ impl Pass<'_> {
     async fn look_again(&self, throttle: &mut Throttle) -> Result<(), Halt> {
         let mut before = u64::MAX;
         loop {
-            let (held, transient) = self.with_ledger(async |connection| self.ledger.count_held(connection).await).await?;
+            let (held, transient) =
+                self.with_ledger(async |connection| self.ledger.count_held(connection).await).await?;
             self.tracker.set_held(held);
             if transient == 0 || transient >= before {
                 return Ok(());
             }
             before = transient;
-            self.sweep(Source::Held { before: i64::MAX }, throttle).await?;
+            self.sweep(Source::Held { ledger: &self.ledger, before: i64::MAX }, throttle).await?;
         }
     }
 
@@ -196,7 +200,8 @@ impl Pass<'_> {
         candidates.extend(self.tracker.position().await.or(self.record.position.clone()));
         let (root, mut keys) = (self.shape.root(), Tuples::default());
         candidates.retain(|text| root.layout.parse_key(text, &mut keys).is_ok());
-        let place = self.with_session(&self.route.from, async |session| scan::greatest(session, &root.from.access, &keys).await);
+        let place = self
+            .with_session(&self.route.from, async |session| scan::greatest(session, &root.from.access, &keys).await);
         Ok(place.await?.map(|place| candidates.swap_remove(place)))
     }
 
@@ -205,7 +210,11 @@ impl Pass<'_> {
     }
 
     /// For work between sweeps that is safe to repeat.
-    async fn with_session<T>(&self, side: &Side, work: impl AsyncFn(&mut Session) -> Result<T, Setback>) -> Result<T, Halt> {
+    async fn with_session<T>(
+        &self,
+        side: &Side,
+        work: impl AsyncFn(&mut Session) -> Result<T, Setback>,
+    ) -> Result<T, Halt> {
         let attempt = async || {
             let mut session = match self.spare.take().filter(|(name, session)| *name == side.name && session.is_fit()) {
                 Some((_, session)) => session,

@@ -10,7 +10,7 @@ use super::member::Member;
 use super::route::{Links, Route};
 use super::session::Session;
 use crate::config::Mode;
-use crate::row::{Access, Hash, KeySet, Lock, Projection, Tuples, hash};
+use crate::row::{Access, Hash, KeySet, Lock, Projection, Tuples, hash, unpack};
 use crate::store::{BatchId, BatchState, BatchTable, Copies, KeyPart, Ledger, Manifest, Recorded, Rewrite};
 
 /// Copies that the batch wrote, of rows that are in the source and locked now, while its delete cannot have committed.
@@ -61,7 +61,9 @@ pub async fn settle(
 pub async fn drop_batch(links: &mut Links, ledger: &Ledger, batch: BatchId) -> Result<(), Setback> {
     let (empty, rewrite) = (Manifest::default(), Rewrite { roots: false, keys: true });
     let session = links.ledger_with_copies().await?;
-    session.call(async |connection| ledger.commit_manifest(connection, batch, BatchState::Dropped, &empty, rewrite).await).await?;
+    session
+        .call(async |connection| ledger.commit_manifest(connection, batch, BatchState::Dropped, &empty, rewrite).await)
+        .await?;
     links.from.execute("COMMIT").await.map(drop)
 }
 
@@ -72,7 +74,8 @@ async fn examine(
     members: &[&Member],
     undeleted: bool,
 ) -> Result<Verdict, Setback> {
-    let root = members.first().ok_or_else(|| Setback::Fatal(format!("the ledger lists no table for batch {}", batch.id)))?;
+    let root =
+        members.first().ok_or_else(|| Setback::Fatal(format!("the ledger lists no table for batch {}", batch.id)))?;
     let roots = root_keys(root, batch)?;
     let remaining = present(&mut links.from, &root.from.access, &roots).await?;
     let parts = links.ledger().call(async |connection| ledger.keys(connection, batch.id).await).await?;
@@ -84,7 +87,7 @@ async fn examine(
         let of_table = |part: &&KeyPart| part.table == member.name();
         let (mut fate, mut relied_on) = (Fates::default(), KeySet::default());
         for part in adopted.iter().filter(of_table) {
-            part.for_each(|key, _| drop(relied_on.insert(key)))?;
+            relied_on.extend(part.keys()?.iter());
         }
         for part in parts.iter().filter(of_table) {
             fate.trace(links, batch, member, part, &relied_on).await.map_err(|setback| setback.at(member.name()))?;
@@ -95,7 +98,8 @@ async fn examine(
     // Applications reuse keys, so keys that are all still there do not show that the rows are.
     let plainly_undeleted = remaining.len() == roots.len() && fates.iter().any(|fate| !fate.identical.is_empty());
     if batch.mode == Mode::Archive && (undeleted || plainly_undeleted) {
-        let outdated: Vec<_> = members.iter().zip(&fates).map(|(&member, fate)| (member, fate.outdated.clone())).collect();
+        let outdated: Vec<_> =
+            members.iter().zip(&fates).map(|(&member, fate)| (member, fate.outdated.clone())).collect();
         remove_copies(links, route, &outdated).await?;
         let owned = members.iter().zip(fates).map(|(member, fate)| (member.name().to_owned(), fate.identical));
         return Ok(Verdict::Ours(Owned(owned.collect())));
@@ -134,17 +138,24 @@ pub fn root_keys(root: &Member, batch: &Recorded) -> Result<Tuples, Setback> {
 
 /// Locks those of the rows that are there, and gives their keys.
 pub async fn present(from: &mut Session, access: &Access, keys: &Tuples) -> Result<Tuples, Setback> {
-    let (mut reader, mut found) = (access.by_key(Projection::Links, Lock::Update).read(keys.clone()), KeySet::default());
+    let (mut reader, mut found) =
+        (access.by_key(Projection::Links, Lock::Update).read(keys.clone()), KeySet::default());
     while let Some(rows) = from.call(async |connection| reader.next(connection).await).await? {
-        rows.iter().for_each(|row| drop(found.insert(access.layout.key(row))));
+        found.extend(rows.iter().map(|row| access.layout.key(row)));
     }
     Ok(keys.iter().filter(|key| found.contains(key)).collect())
 }
 
 impl Fates {
-    async fn trace(&mut self, links: &mut Links, batch: &Recorded, member: &Member, part: &KeyPart, relied_on: &KeySet) -> Result<(), Setback> {
-        let mut keys = KeySet::default();
-        part.for_each(|key, _| drop(keys.insert(key)))?;
+    async fn trace(
+        &mut self,
+        links: &mut Links,
+        batch: &Recorded,
+        member: &Member,
+        part: &KeyPart,
+        relied_on: &KeySet,
+    ) -> Result<(), Setback> {
+        let keys = part.keys()?;
         let originals = hashes(&mut links.from, &member.from.access, &keys, Lock::Update).await?;
         let copies = hashes(&mut links.to, &member.target().placed.access, &keys, Lock::Share).await?;
         for ((key, original), copy) in keys.iter().zip(originals).zip(copies) {
@@ -170,8 +181,14 @@ impl Fates {
 }
 
 /// The hash and size of each of the rows that is there.
-async fn hashes(session: &mut Session, access: &Access, keys: &KeySet, lock: Lock) -> Result<Vec<Option<(Hash, usize)>>, Setback> {
-    let (mut reader, mut hashes) = (access.by_key(Projection::Rows, lock).read(Tuples::clone(keys)), vec![None; keys.len()]);
+async fn hashes(
+    session: &mut Session,
+    access: &Access,
+    keys: &KeySet,
+    lock: Lock,
+) -> Result<Vec<Option<(Hash, usize)>>, Setback> {
+    let (mut reader, mut hashes) =
+        (access.by_key(Projection::Rows, lock).read(Tuples::clone(keys)), vec![None; keys.len()]);
     while let Some(rows) = session.call(async |connection| reader.next(connection).await).await? {
         for (row, place) in rows.iter().filter_map(|row| Some((row, keys.place(access.layout.key(row))?))) {
             hashes[place] = Some((hash(row), row.len()));
@@ -194,7 +211,7 @@ async fn close(
     }
     let (layout, mut manifest, mut lasting_roots) = (&members[0].layout, Manifest::default(), KeySet::default());
     for part in [&fates[0].lasting.written, &fates[0].lasting.found].iter().flat_map(|marks| marks.parts()) {
-        crate::row::unpack(part, |key, _| drop(lasting_roots.insert(key)));
+        unpack(part, |key, _| lasting_roots.extend([key]));
     }
     let stayed = remaining.iter().filter(|key| !lasting_roots.contains(key)).map(|key| layout.key_text(key));
     let stayed: std::collections::HashSet<String> = stayed.collect();

@@ -19,7 +19,12 @@ pub struct Retry {
 
 impl Retry {
     /// Waits, unless the setback is not one that passes, or has not passed in `patience`, or the run is halted.
-    pub async fn outlast(&mut self, setback: Setback, signals: &Signals<'_>, patience: Option<Duration>) -> Result<(), Option<Failure>> {
+    pub async fn outlast(
+        &mut self,
+        setback: Setback,
+        signals: &Signals<'_>,
+        patience: Option<Duration>,
+    ) -> Result<(), Option<Failure>> {
         let since = *self.since.get_or_insert_with(Instant::now);
         let transient = matches!(&setback, Setback::Database { error, .. } if error.is_transient());
         if !transient || patience.is_some_and(|patience| since.elapsed() > patience) {

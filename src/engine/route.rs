@@ -82,7 +82,10 @@ impl Links {
 
     /// The time spent on the wire since the last call.
     pub fn take_travel(&mut self) -> Duration {
-        [&mut self.from, &mut self.to].into_iter().map(|side| side.quickest * std::mem::take(&mut side.round_trips)).sum()
+        [&mut self.from, &mut self.to]
+            .into_iter()
+            .map(|side| side.quickest * std::mem::take(&mut side.round_trips))
+            .sum()
     }
 
     pub fn is_fit(&self) -> bool {

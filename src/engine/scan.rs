@@ -64,7 +64,10 @@ impl<'a> Scanner<'a> {
         );
         let (mut keys, started) = (Tuples::default(), Instant::now());
         let statement = std::iter::once(self.selection.setting.around(&sql));
-        session.for_each(statement, |answer| self.root.push_key(answer, 0, &mut keys)).await.map_err(|setback| setback.at(table))?;
+        session
+            .for_each(statement, |answer| self.root.push_key(answer, 0, &mut keys))
+            .await
+            .map_err(|setback| setback.at(table))?;
 
         self.cursor = keys.last().map(<[u8]>::to_vec).or(self.cursor.take());
         let reached = self.cursor.as_deref().and_then(|key| self.leading_value(key));
@@ -76,7 +79,13 @@ impl<'a> Scanner<'a> {
             }
             (Some(window), Some((_, high))) => {
                 let quick = started.elapsed() < STATEMENT_TIME / 2;
-                window.width = if quick { window.width * 4 } else if started.elapsed() > STATEMENT_TIME { window.width / 2 } else { window.width };
+                window.width = if quick {
+                    window.width * 4
+                } else if started.elapsed() > STATEMENT_TIME {
+                    window.width / 2
+                } else {
+                    window.width
+                };
                 (window.low, window.width) = (high + 1, window.width.max(1000));
                 window.low > window.high
             }
@@ -86,10 +95,14 @@ impl<'a> Scanner<'a> {
     }
 
     async fn choose_course(&self, session: &mut Session) -> Result<Course, Setback> {
-        let (table, filter, setting) = (ident(&self.root.layout.table), self.selection.condition(), &self.selection.setting);
-        let plan = session.query(setting.around(&format!("EXPLAIN FORMAT = TRADITIONAL SELECT * FROM {table} WHERE {filter}"))).await?;
+        let (table, filter, setting) =
+            (ident(&self.root.layout.table), self.selection.condition(), &self.selection.setting);
+        let plan = session
+            .query(setting.around(&format!("EXPLAIN FORMAT = TRADITIONAL SELECT * FROM {table} WHERE {filter}")))
+            .await?;
         let narrowing = plan.first().and_then(|row| {
-            let narrows = row.named("table")? == self.root.layout.table && matches!(&*row.named("type")?, "range" | "ref" | "ref_or_null");
+            let narrows = row.named("table")? == self.root.layout.table
+                && matches!(&*row.named("type")?, "range" | "ref" | "ref_or_null");
             let (index, rows) = (row.named("key")?, row.named("rows")?.parse::<u64>().ok()?);
             (narrows && plan.len() == 1 && index != self.root.key_index).then_some((index, rows))
         });
@@ -105,7 +118,11 @@ impl<'a> Scanner<'a> {
         if let Some((index, _)) = narrowing.filter(|(_, rows)| i128::from(*rows) * 4 < bounds.1 - bounds.0) {
             bounds = self.bounds(session, &format!("{table} FORCE INDEX ({}) WHERE {filter}", ident(&index))).await?;
         }
-        let low = self.cursor.as_deref().and_then(|key| self.leading_value(key)).map_or(bounds.0, |after| after.max(bounds.0));
+        let low = self
+            .cursor
+            .as_deref()
+            .and_then(|key| self.leading_value(key))
+            .map_or(bounds.0, |after| after.max(bounds.0));
         course.window = Some(Window { low, high: bounds.1, width: FIRST_WIDTH });
         Ok(course)
     }
@@ -126,7 +143,12 @@ impl<'a> Scanner<'a> {
 }
 
 /// How many roots match after a key. It gives up after a minute, since the number serves only to show progress.
-pub async fn count(session: &mut Session, root: &Access, selection: &Selection, after: Option<&[u8]>) -> Result<u64, Setback> {
+pub async fn count(
+    session: &mut Session,
+    root: &Access,
+    selection: &Selection,
+    after: Option<&[u8]>,
+) -> Result<u64, Setback> {
     session.execute(session.server.limit_statement_time(60)).await?;
     let sql = format!("SELECT COUNT(*) FROM {} WHERE {}", ident(&root.layout.table), remaining(root, selection, after));
     Ok(session.query(selection.setting.around(&sql)).await?[0].parse(0)?)
@@ -136,7 +158,11 @@ pub async fn count(session: &mut Session, root: &Access, selection: &Selection, 
 pub async fn greatest(session: &mut Session, root: &Access, keys: &Tuples) -> Result<Option<usize>, Setback> {
     let fields = root.layout.key_fields();
     // The branch with no rows gives the columns their collations.
-    let columns = fields.iter().enumerate().map(|(place, field)| format!("{} AS c{place}", field.select("", Zone::Utc))).join(", ");
+    let columns = fields
+        .iter()
+        .enumerate()
+        .map(|(place, field)| format!("{} AS c{place}", field.select("", Zone::Utc)))
+        .join(", ");
     let mut sql = format!("SELECT n FROM (SELECT -1 AS n, {columns} FROM {} WHERE FALSE", ident(&root.layout.table));
     for (n, key) in keys.iter().enumerate() {
         sql += &format!(" UNION ALL SELECT {n}");

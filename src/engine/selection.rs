@@ -49,7 +49,9 @@ impl Selection {
     /// Evaluates the filter again, now that the families are locked, if it can have changed its mind.
     pub async fn confirm(&self, session: &mut Session, root: &Access, roots: &Tuples) -> Result<(), Setback> {
         if self.reads_other_rows && self.matching(session, root, roots).await?.len() < roots.len() {
-            return Err(Setback::Busy("a root stopped matching the filter while its family was being locked".to_owned()));
+            return Err(Setback::Busy(
+                "a root stopped matching the filter while its family was being locked".to_owned(),
+            ));
         }
         Ok(())
     }
@@ -59,9 +61,7 @@ impl Selection {
         let mut reader = self.narrow(root.by_key(Projection::Links, Lock::None)).read(keys.clone());
         let mut found = KeySet::default();
         while let Some(rows) = session.call(async |connection| reader.next(connection).await).await? {
-            for row in rows.iter() {
-                found.insert(root.layout.key(row));
-            }
+            found.extend(rows.iter().map(|row| root.layout.key(row)));
         }
         Ok(keys.iter().filter(|key| found.contains(key)).collect())
     }

@@ -49,7 +49,8 @@ pub struct Session {
 impl Session {
     pub async fn open(side: &Side, role: Role, slot: Option<(&Names, Slot)>) -> Result<Self, Setback> {
         let connected = side.endpoint.connect_data().await;
-        let (connection, server) = connected.map_err(|error| Setback::Database { place: side.name.to_owned(), error })?;
+        let (connection, server) =
+            connected.map_err(|error| Setback::Database { place: side.name.to_owned(), error })?;
         let (settings, patience) = match role {
             Role::Reader => (
                 format!(
@@ -58,7 +59,9 @@ impl Session {
                 ),
                 60,
             ),
-            Role::Writer => ("SET wait_timeout = 120, innodb_lock_wait_timeout = 3, lock_wait_timeout = 3".to_owned(), 5),
+            Role::Writer => {
+                ("SET wait_timeout = 120, innodb_lock_wait_timeout = 3, lock_wait_timeout = 3".to_owned(), 5)
+            }
             Role::Scanner => ("SET wait_timeout = 3600, lock_wait_timeout = 5".to_owned(), 900),
         };
         let mut session = Self {
@@ -72,7 +75,8 @@ impl Session {
             round_trips: 0,
             quickest: Duration::MAX,
         };
-        let by_statement = session.query(format!("{settings}; SELECT @@log_bin AND @@binlog_format = 'STATEMENT'")).await?;
+        let by_statement =
+            session.query(format!("{settings}; SELECT @@log_bin AND @@binlog_format = 'STATEMENT'")).await?;
         // READ COMMITTED takes no gap locks, which would set the writers against each other. A statement binlog refuses it.
         if role == Role::Writer && !by_statement.iter().any(|row| row.flag(0)) {
             session.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED").await?;
@@ -90,13 +94,15 @@ impl Session {
         let outcome = mysql::within(self.patience, work(&mut self.connection)).await;
         self.abandoned = outcome.as_ref().is_err_and(|error| error.number.is_none());
         self.last_used = Instant::now();
-        outcome.map_err(|error| Setback::Database { place: self.name.to_owned(), error })
+        outcome
+            .map_err(|error| Setback::Database { place: self.name.to_owned(), error })
             .inspect(|_| self.count_trip(started.elapsed()))
     }
 
     /// For statements that may hold keys, which a syntax error would quote.
     pub async fn execute(&mut self, sql: impl Into<String>) -> Result<Vec<u64>, Setback> {
-        self.call(async |connection| mysql::execute(connection, sql).await.map_err(mysql::Error::without_statement)).await
+        self.call(async |connection| mysql::execute(connection, sql).await.map_err(mysql::Error::without_statement))
+            .await
     }
 
     pub async fn query(&mut self, sql: impl Into<String>) -> Result<Vec<TextRow>, Setback> {

@@ -30,6 +30,8 @@ pub enum Setback {
     #[error("{0}")]
     Mismatch(String),
     #[error("{0}")]
+    BadKey(String),
+    #[error("{0}")]
     Fatal(String),
 }
 
@@ -54,6 +56,7 @@ impl From<Setback> for Failure {
         let message = setback.to_string();
         match setback {
             Setback::Conflict(_) | Setback::Mismatch(_) => Self::Verification(message),
+            Setback::BadKey(_) => Self::Usage(message),
             Setback::Database { error, .. } if error.is_transient() => Self::Unreachable(message),
             _ => Self::Other(message),
         }

@@ -13,7 +13,7 @@ use crate::config::{Action, Job, Mode};
 use crate::graph::{Edge, Graph, ROOT, TableId};
 use crate::mysql::{ident, literal};
 use crate::row::{Field, Lock, Lookup, Projection, Ranges};
-use crate::schema::{self, ForeignKey, Table};
+use crate::schema::{self, DeleteRule, ForeignKey, Table};
 
 pub struct Shape {
     pub mode: Mode,
@@ -53,7 +53,12 @@ pub struct Step {
 
 impl Shape {
     /// Without `to`, rows can be found and counted but not copied.
-    pub async fn load(job: &Job, route: &Route, from: &mut Session, mut to: Option<&mut Session>) -> Result<Self, Setback> {
+    pub async fn load(
+        job: &Job,
+        route: &Route,
+        from: &mut Session,
+        mut to: Option<&mut Session>,
+    ) -> Result<Self, Setback> {
         let (mode, mut graph) = (route.mode, Graph::new(job));
         if mode == Mode::Restore {
             // A table that only blocks is not in the archive.
@@ -77,7 +82,8 @@ impl Shape {
         }
         let mut constraints = Vec::new();
         if matches!(mode, Mode::Archive | Mode::Purge) {
-            constraints = from.call(async |connection| schema::incoming_foreign_keys(connection, database, moving).await).await?;
+            constraints =
+                from.call(async |connection| schema::incoming_foreign_keys(connection, database, moving).await).await?;
         }
         let mut shape = Self { mode, graph, members, steps: Vec::new(), links: Vec::new(), constraints };
         shape.add_steps(database)?;
@@ -105,7 +111,8 @@ impl Shape {
     pub fn is_shared(&self, table: TableId) -> bool {
         let incoming = || self.steps.iter().filter(move |step| step.edge.child == table);
         // Several parents can have the same values in columns that are not a key.
-        let fans_in = |step: &Step| self.members[&step.edge.parent].from.table.unique_index(&step.edge.references).is_none();
+        let fans_in =
+            |step: &Step| self.members[&step.edge.parent].from.table.unique_index(&step.edge.references).is_none();
         self.graph.tables[table].moves && (incoming().count() > usize::from(table != ROOT) || incoming().any(fans_in))
     }
 
@@ -123,7 +130,8 @@ impl Shape {
     }
 
     fn add_steps(&mut self, database: &str) -> Result<(), Setback> {
-        let group = |table| self.graph.groups.iter().position(|group| group.tables.contains(&table)).unwrap_or(usize::MAX);
+        let group =
+            |table| self.graph.groups.iter().position(|group| group.tables.contains(&table)).unwrap_or(usize::MAX);
         let mut undeclared: Vec<&ForeignKey> = self.constraints.iter().collect();
         for edge in self.graph.edges.iter().sorted_by_key(|edge| group(edge.child)) {
             let (parent, child) = (&self.members[&edge.parent], &self.members[&edge.child]);
@@ -139,20 +147,23 @@ impl Shape {
             if let Some(key) = behind.first() {
                 self.links[link].guards = guards(&parent.from.table, &key.referenced_columns);
             }
-            let by = |(name, &place): (&String, &usize)| Field { name: name.clone(), ..parent.layout.fields[place].clone() };
+            let by =
+                |(name, &place): (&String, &usize)| Field { name: name.clone(), ..parent.layout.fields[place].clone() };
             self.steps.push(Step {
                 edge: edge.clone(),
                 link,
                 by: edge.foreign_key.iter().zip(&fields).map(by).collect(),
                 index: child_index(&child.from.table, edge),
                 backed: !behind.is_empty(),
-                restricts: behind.iter().any(|key| key.restricts()),
+                restricts: behind.iter().any(|key| key.on_delete == DeleteRule::Restrict),
                 matches: match_condition(edge, ""),
                 yield_bytes: Cell::default(),
             });
         }
         // The checks have seen to this, unless the constraint came a moment after them.
-        undeclared.first().map_or(Ok(()), |key| Err(Setback::Fatal(format!("constraint {key} is not a relation of the job"))))
+        undeclared
+            .first()
+            .map_or(Ok(()), |key| Err(Setback::Fatal(format!("constraint {key} is not a relation of the job"))))
     }
 }
 
@@ -163,11 +174,9 @@ pub fn match_condition(edge: &Edge, qualifier: &str) -> Option<String> {
 }
 
 fn is_behind(key: &ForeignKey, edge: &Edge, database: &str, child: &str, parent: &str) -> bool {
-    let pairs = |own: &[String], referenced: &[String]| -> Vec<(String, String)> {
-        own.iter().zip(referenced).map(|(own, referenced)| (own.to_lowercase(), referenced.to_lowercase())).sorted().collect()
-    };
-    [(key.schema.as_str(), database), (&key.table, child), (&key.referenced_table, parent)].iter().all(|(a, b)| a.eq_ignore_ascii_case(b))
-        && pairs(&key.columns, &key.referenced_columns) == pairs(&edge.foreign_key, &edge.references)
+    (key.schema == database && key.table == child && key.referenced_table == parent)
+        && key.columns.len() == edge.foreign_key.len()
+        && key.pairs_up(&edge.foreign_key, &edge.references)
 }
 
 /// InnoDB checks a constraint in the primary key if that fits, and otherwise in any index that does.

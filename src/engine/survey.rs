@@ -32,8 +32,6 @@ pub struct Survey {
     pub harvest: Harvest,
     /// Parents first.
     pub layers: Vec<Layer>,
-    /// The rows in each root's family, where they were asked for or needed.
-    pub family_sizes: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +55,7 @@ impl Survey {
     /// For a graph whose tables give the order by themselves.
     pub fn by_table(shape: &Shape, harvest: Harvest) -> Self {
         let layers = shape.graph.copy_order().map(|table| Layer { table, places: None }).collect();
-        Self { harvest, layers, family_sizes: None }
+        Self { harvest, layers }
     }
 
     /// Fails with [`Setback::Holds`] if any root must stay.
@@ -66,14 +64,13 @@ impl Survey {
         manner: Manner<'_>,
         roots: &Tuples,
         most_in_a_family: usize,
-        with_sizes: bool,
     ) -> Result<Self, Setback> {
         let shape = manner.shape;
         let (harvest, stuck) = match shape.mode {
             Mode::Restore => walk_restorable(session, manner, roots).await?,
             _ => (Walk::start(session, manner, roots).await?.finish(session).await?, Vec::new()),
         };
-        let with_sizes = with_sizes || harvest.rows() > most_in_a_family;
+        let with_sizes = harvest.rows() > most_in_a_family;
         if !with_sizes && !shape.needs_survey() {
             return Ok(Self::by_table(shape, harvest));
         }
@@ -85,33 +82,44 @@ impl Survey {
         let mut lineage = Lineage::new(harvest.rows(), harvest.roots, &links.belonging);
         let family_sizes = with_sizes.then(|| lineage.family_sizes());
 
-        let hold = |root: usize, reason, transient| Hold { key: harvest.keys[ROOT].get(root).to_vec(), reason, transient };
+        let hold =
+            |root: usize, reason, transient| Hold { key: harvest.keys[ROOT].get(root).to_vec(), reason, transient };
         let too_large = family_sizes.iter().flatten().enumerate().filter(|&(_, &size)| size > most_in_a_family);
         let mut holds: Vec<Hold> = too_large
-            .map(|(root, _)| hold(root, format!("its family has more than {most_in_a_family} rows (max_family_rows)"), false))
+            .map(|(root, _)| {
+                hold(root, format!("its family has more than {most_in_a_family} rows (max_family_rows)"), false)
+            })
             .collect();
         if holds.is_empty() {
             let held = lineage.held(std::mem::take(&mut links.stuck), &links.blocking);
-            holds.extend(held.into_iter().map(|(root, cause)| {
-                hold(root as usize, cause.describe(shape), !matches!(cause, Cause::Cycle(_)))
-            }));
+            holds
+                .extend(held.into_iter().map(|(root, cause)| {
+                    hold(root as usize, cause.describe(shape), !matches!(cause, Cause::Cycle(_)))
+                }));
         }
         if !holds.is_empty() {
             return Err(Setback::Holds(holds));
         }
         let layers = links.layers(shape, &heights);
-        Ok(Self { harvest, layers, family_sizes })
+        Ok(Self { harvest, layers })
     }
 }
 
 impl Cause<'_> {
     fn describe(self, shape: &Shape) -> String {
         match self {
-            Self::Blocked(step) => format!("a row that stays refers to its family through {}", shape.graph.describe(&step.edge)),
-            Self::ParentArchived(step) => {
-                format!("its family refers to a row that is still in the archive, through {}", shape.graph.describe(&step.edge))
+            Self::Blocked(step) => {
+                format!("a row that stays refers to its family through {}", shape.graph.describe(&step.edge))
             }
-            Self::Cycle(step) => format!("its rows refer to each other in a cycle, through {}", shape.graph.describe(&step.edge)),
+            Self::ParentArchived(step) => {
+                format!(
+                    "its family refers to a row that is still in the archive, through {}",
+                    shape.graph.describe(&step.edge)
+                )
+            }
+            Self::Cycle(step) => {
+                format!("its rows refer to each other in a cycle, through {}", shape.graph.describe(&step.edge))
+            }
         }
     }
 }
@@ -126,7 +134,8 @@ async fn walk_restorable<'a>(
     let (shape, mut staying) = (manner.shape, Absent::default());
     loop {
         let is_absent = |table, key: &[u8]| staying.contains(table, key) || (manner.is_absent)(table, key);
-        let harvest = Walk::start(session, Manner { is_absent: &is_absent, ..manner }, roots).await?.finish(session).await?;
+        let harvest =
+            Walk::start(session, Manner { is_absent: &is_absent, ..manner }, roots).await?.finish(session).await?;
         let (mut stuck, mut anchored) = (Vec::new(), Vec::new());
         for step in shape.steps.iter().filter(|step| shape.is_shared(step.edge.child)) {
             let (edge, children) = (&step.edge, &harvest.keys[step.edge.child]);
@@ -183,11 +192,17 @@ impl<'a, 'h> Links<'a, 'h> {
             }
             return Ok(());
         }
-        let orders = shape.graph.groups.iter().any(|group| group.tables.contains(&edge.parent) && group.tables.contains(&edge.child));
+        let orders = shape
+            .graph
+            .groups
+            .iter()
+            .any(|group| group.tables.contains(&edge.parent) && group.tables.contains(&edge.child));
         let each = |parent: &[u8], child_key: &[u8]| {
             let Some(parent) = self.row(edge.parent, parent) else { return };
             let Some(child) = self.row(edge.child, child_key) else {
-                let blocks = edge.action == Action::Block && shape.mode != Mode::Restore && !(manner.is_absent)(edge.child, child_key);
+                let blocks = edge.action == Action::Block
+                    && shape.mode != Mode::Restore
+                    && !(manner.is_absent)(edge.child, child_key);
                 if blocks && self.stuck.last().is_none_or(|&(last, _)| last != parent) {
                     self.stuck.push((parent, Cause::Blocked(step)));
                 }
@@ -195,7 +210,9 @@ impl<'a, 'h> Links<'a, 'h> {
             };
             match edge.action {
                 Action::Move => self.belonging.push((parent, child)),
-                Action::Block if shape.mode == Mode::Restore => self.blocking.push((parent, child, Cause::ParentArchived(step))),
+                Action::Block if shape.mode == Mode::Restore => {
+                    self.blocking.push((parent, child, Cause::ParentArchived(step)))
+                }
                 Action::Block => self.blocking.push((child, parent, Cause::Blocked(step))),
             }
             if orders && (parent != child || step.restricts) {
@@ -233,7 +250,8 @@ impl<'a, 'h> Links<'a, 'h> {
                     by_height.entry((heights[self.firsts[table] + place], table)).or_default().push(place as u32);
                 }
             }
-            layers.extend(by_height.into_iter().rev().map(|((_, table), places)| Layer { table, places: Some(places) }));
+            layers
+                .extend(by_height.into_iter().rev().map(|((_, table), places)| Layer { table, places: Some(places) }));
         }
         layers
     }

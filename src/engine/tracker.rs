@@ -40,7 +40,10 @@ struct State {
 
 impl<'a> Tracker<'a> {
     pub fn new(control: &'a Control, shape: &Shape, check: Check) -> Self {
-        let table = |(_, member): (_, &super::member::Member)| TableProgress { table: member.name().to_owned(), ..TableProgress::default() };
+        let table = |(_, member): (_, &super::member::Member)| TableProgress {
+            table: member.name().to_owned(),
+            ..TableProgress::default()
+        };
         control.status.send_modify(|status| status.progress.tables = shape.moving().map(table).collect());
         let started = Instant::now();
         let state = State { recent: [(started, 0, 0)].into(), ..State::default() };
@@ -48,7 +51,10 @@ impl<'a> Tracker<'a> {
     }
 
     pub fn progress(&self) -> Progress {
-        Progress { elapsed_ms: self.started.elapsed().as_millis() as u64, ..self.control.status.borrow().progress.clone() }
+        Progress {
+            elapsed_ms: self.started.elapsed().as_millis() as u64,
+            ..self.control.status.borrow().progress.clone()
+        }
     }
 
     /// The position that this run has reached.
@@ -96,7 +102,9 @@ impl<'a> Tracker<'a> {
         tracing::debug!(batch, roots = moved.roots, locked_ms = moved.timings.locked, "batch completed");
         *guard = state;
         // The total may have been counted meanwhile.
-        self.control.status.send_modify(|status| status.progress = Progress { roots_total: status.progress.roots_total, ..progress });
+        self.control
+            .status
+            .send_modify(|status| status.progress = Progress { roots_total: status.progress.roots_total, ..progress });
         Ok(())
     }
 
@@ -133,7 +141,9 @@ impl State {
         let (then, rows, roots) = self.recent[0];
         let seconds = (now - then).as_secs_f64().max(0.001);
         progress.rows_per_second = ((progress.rows - rows) as f64 / seconds * 10.0).round() / 10.0;
-        let (left, done) = (progress.roots_total.map(|total| total.saturating_sub(progress.roots_done)), progress.roots_done - roots);
-        progress.seconds_left = left.filter(|_| done > 0).map(|left| (left as f64 * seconds / done as f64).ceil() as u64);
+        let (left, done) =
+            (progress.roots_total.map(|total| total.saturating_sub(progress.roots_done)), progress.roots_done - roots);
+        progress.seconds_left =
+            left.filter(|_| done > 0).map(|left| (left as f64 * seconds / done as f64).ceil() as u64);
     }
 }

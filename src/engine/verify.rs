@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 
+use super::Setback;
 use super::copy::Copier;
 use super::member::{Member, confirm_unchanged};
 use super::route::Links;
 use super::session::Session;
 use super::shape::Shape;
 use super::walk::Harvest;
-use super::Setback;
 use crate::config::{Method, Verification};
 use crate::row::{Hash, KeySet, Lock, Lookup, Projection, Ranges, Tuples, hash};
 use crate::store::{BatchId, BatchState, BatchTable, Ledger, Manifest, Rewrite};
@@ -36,13 +36,23 @@ pub struct Verified {
 }
 
 impl Verified {
+    pub fn rows(&self) -> u64 {
+        self.tables.iter().map(|table| table.rows).sum()
+    }
+
     pub fn into_tables(self) -> Vec<BatchTable> {
         self.tables
     }
 }
 
 /// Checks rows that were just written.
-pub async fn copies(to: &mut Session, member: &Member, check: Check, rows: &[&[u8]], hashes: &[Hash]) -> Result<(), Setback> {
+pub async fn copies(
+    to: &mut Session,
+    member: &Member,
+    check: Check,
+    rows: &[&[u8]],
+    hashes: &[Hash],
+) -> Result<(), Setback> {
     let inserter = &member.target().inserter;
     let typed_json = rows.iter().any(|row| inserter.has_typed_json(row));
     // Where the server was not strict, or a document was put together again, only a comparison protects the values.
@@ -64,12 +74,19 @@ pub async fn commit(
     (mut copier, harvest): (Copier<'_>, &Harvest),
     rewrite: Rewrite,
 ) -> Result<Verified, Setback> {
-    let mut manifest = Manifest { roots: harvest.root_keys().map(|key| shape.root().layout.key_text(key)).collect(), ..Manifest::default() };
+    let mut manifest = Manifest {
+        roots: harvest.root_keys().map(|key| shape.root().layout.key_text(key)).collect(),
+        ..Manifest::default()
+    };
     let mut targets = Vec::new();
     for (table, member) in shape.moving() {
         let (copies, read) = (copier.copies.remove(&table).unwrap_or_default(), harvest.keys[table].len());
         if copies.rows() != read as u64 {
-            return Err(Setback::Mismatch(format!("{read} rows of {} were found, and {} copied", member.name(), copies.rows())));
+            return Err(Setback::Mismatch(format!(
+                "{read} rows of {} were found, and {} copied",
+                member.name(),
+                copies.rows()
+            )));
         }
         targets.extend((read > 0).then_some(&member.target().placed));
         manifest.add(&member.layout, &member.layout_id, copies);
@@ -77,16 +94,30 @@ pub async fn commit(
     confirm_unchanged(&mut links.to, &targets).await?;
     links.from.keep_alive().await?;
     let session = links.ledger_with_copies().await?;
-    session.call(async |connection| ledger.commit_manifest(connection, batch, BatchState::Copied, &manifest, rewrite).await).await?;
+    session
+        .call(async |connection| {
+            ledger.commit_manifest(connection, batch, BatchState::Copied, &manifest, rewrite).await
+        })
+        .await?;
     Ok(Verified { tables: manifest.tables })
 }
 
-async fn compare(to: &mut Session, member: &Member, rows: &[&[u8]], hashes: &[Hash], projection: Projection) -> Result<(), Setback> {
+async fn compare(
+    to: &mut Session,
+    member: &Member,
+    rows: &[&[u8]],
+    hashes: &[Hash],
+    projection: Projection,
+) -> Result<(), Setback> {
     let layout = &member.layout;
     let keys: KeySet = rows.iter().map(|row| layout.key(row)).collect();
     // They made one page, so they are asked for at once.
     let yield_bytes = Cell::new(Some(rows.iter().map(|row| row.len()).sum::<usize>() / rows.len() / 4));
-    let lookup = Lookup { ranges: Ranges::Loose, yield_bytes: &yield_bytes, ..member.target().placed.access.by_key(projection, Lock::None) };
+    let lookup = Lookup {
+        ranges: Ranges::Loose,
+        yield_bytes: &yield_bytes,
+        ..member.target().placed.access.by_key(projection, Lock::None)
+    };
     let (mut reader, mut seen) = (lookup.read(Tuples::clone(&keys)), vec![false; rows.len()]);
     while let Some(page) = to.call(async |connection| reader.next(connection).await).await? {
         for (copy, place) in page.iter().filter_map(|row| Some((row, keys.place(layout.key(row))?))) {
@@ -98,7 +129,9 @@ async fn compare(to: &mut Session, member: &Member, rows: &[&[u8]], hashes: &[Ha
         }
     }
     match seen.iter().position(|seen| !seen) {
-        Some(place) => Err(mismatch(member, keys.get(place), &format!("is not there under its {}", layout.key_names().join(", ")))),
+        Some(place) => {
+            Err(mismatch(member, keys.get(place), &format!("is not there under its {}", layout.key_names().join(", "))))
+        }
         None => Ok(()),
     }
 }
@@ -106,13 +139,18 @@ async fn compare(to: &mut Session, member: &Member, rows: &[&[u8]], hashes: &[Ha
 async fn count(to: &mut Session, member: &Member, rows: &[&[u8]]) -> Result<(), Setback> {
     let access = &member.target().placed.access;
     let conditions = access.key_matcher(Ranges::Exact).conditions(rows.iter().map(|row| member.layout.key(row)));
-    let statements = conditions.iter().map(|keys| format!("SELECT COUNT(*) FROM {} WHERE {}", access.through_key(), keys.sql));
+    let statements =
+        conditions.iter().map(|keys| format!("SELECT COUNT(*) FROM {} WHERE {}", access.through_key(), keys.sql));
     let mut found = 0;
     to.for_each(statements, |answer| answer.parse(0).map(|count: usize| found += count)).await?;
     if found == rows.len() {
         return Ok(());
     }
-    Err(Setback::Mismatch(format!("verification failed: {} rows of {} were written, and {found} are there", rows.len(), member.name())))
+    Err(Setback::Mismatch(format!(
+        "verification failed: {} rows of {} were written, and {found} are there",
+        rows.len(),
+        member.name()
+    )))
 }
 
 fn mismatch(member: &Member, key: &[u8], what: &str) -> Setback {

@@ -50,6 +50,15 @@ impl Absent {
         self.rows.get(&table).is_some_and(|rows| rows.contains(&self.hasher.hash_one(key)))
     }
 
+    /// What stands for a key here.
+    pub fn token(&self, key: &[u8]) -> u64 {
+        self.hasher.hash_one(key)
+    }
+
+    pub fn has_token(&self, table: TableId, token: u64) -> bool {
+        self.rows.get(&table).is_some_and(|rows| rows.contains(&token))
+    }
+
     /// Takes a batch as deleted, in the tables where another batch could tell.
     pub fn add(&mut self, shape: &Shape, harvest: &Harvest) {
         for table in shape.graph.copy_order().filter(|&table| shape.is_shared(table)) {
@@ -101,7 +110,10 @@ impl<'a> Walk<'a> {
     pub async fn next(&mut self, session: &mut Session) -> Result<Option<(TableId, Tuples)>, Setback> {
         while let Some((table, reader)) = &mut self.reading {
             let (table, name) = (*table, self.manner.shape.members[table].name());
-            let page = session.call(async |connection| reader.next(connection).await).await.map_err(|setback| setback.at(name))?;
+            let page = session
+                .call(async |connection| reader.next(connection).await)
+                .await
+                .map_err(|setback| setback.at(name))?;
             let to_come = reader.waiting();
             let Some(rows) = page else {
                 self.guard(session).await?;
@@ -112,7 +124,10 @@ impl<'a> Walk<'a> {
             let cut_short = rows.len() + to_come > self.manner.most_rows;
             let rows = self.absorb(table, rows);
             if cut_short || self.harvest.rows() > self.manner.most_rows {
-                return Err(Setback::Unfit(format!("its family has more than {} rows (max_family_rows)", self.manner.most_rows)));
+                return Err(Setback::Unfit(format!(
+                    "its family has more than {} rows (max_family_rows)",
+                    self.manner.most_rows
+                )));
             }
             if !rows.is_empty() {
                 return Ok(Some((table, rows)));
@@ -133,7 +148,8 @@ impl<'a> Walk<'a> {
             let values = &self.harvest.links[step.link];
             (step.edge.action == Action::Move && *followed < values.len()).then(|| {
                 let parents = values.range(std::mem::replace(followed, values.len())..values.len()).collect();
-                let lookup = Lookup { limit: Some(most_rows.saturating_add(1)), ..shape.children(step, projection, lock) };
+                let lookup =
+                    Lookup { limit: Some(most_rows.saturating_add(1)), ..shape.children(step, projection, lock) };
                 (step.edge.child, lookup.read(parents))
             })
         })
@@ -153,7 +169,9 @@ impl<'a> Walk<'a> {
             new.push(row);
             harvest.bytes[table] += match projection {
                 Projection::Links => 0,
-                Projection::Sizes => values(row).last().flatten().and_then(|size| str::from_utf8(size).ok()?.parse().ok()).unwrap_or(0),
+                Projection::Sizes => {
+                    values(row).last().flatten().and_then(|size| str::from_utf8(size).ok()?.parse().ok()).unwrap_or(0)
+                }
                 Projection::Rows | Projection::Texts => row.len() as u64,
             };
             for &(place, link) in &links {

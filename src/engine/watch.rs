@@ -31,13 +31,19 @@ impl Watch {
             return Ok(());
         }
         let names: Vec<&str> = shape.moving().map(|(_, member)| member.name()).collect();
-        let now = session.call(async |connection| schema::incoming_foreign_keys(connection, &self.database, &names).await).await?;
+        let now = session
+            .call(async |connection| schema::incoming_foreign_keys(connection, &self.database, &names).await)
+            .await?;
         let is_changed = |key: &&_| now.contains(key) != shape.constraints.contains(key);
         if let Some(key) = now.iter().chain(&shape.constraints).find(is_changed) {
-            return Err(Setback::Fatal(format!("constraint {key} was added, changed or dropped during the run; the next run checks it")));
+            return Err(Setback::Fatal(format!(
+                "constraint {key} was added, changed or dropped during the run; the next run checks it"
+            )));
         }
-        if let Some(new) = delete_triggers(session, shape, &self.database).await?.iter().find(|found| !self.triggers.contains(found)) {
-            return Err(Setback::Fatal(format!("trigger {} was added to {} during the run; the next run checks it", new.name, new.table)));
+        if let Some(new) =
+            delete_triggers(session, shape, &self.database).await?.iter().find(|found| !self.triggers.contains(found))
+        {
+            return Err(Setback::Fatal(format!("{new} was added during the run; the next run checks it")));
         }
         self.due.set(Instant::now() + (started.elapsed() * 50).min(LONGEST_GAP));
         Ok(())

@@ -131,7 +131,9 @@ impl<'a> Worker<'a> {
     fn is_busy(&self, setback: &Setback) -> bool {
         match setback {
             Setback::Database { place, error } => {
-                error.class == ErrorClass::Contention && error.number == Some(LOCK_WAIT_TIMEOUT) && place.starts_with("source")
+                error.class == ErrorClass::Contention
+                    && error.number == Some(LOCK_WAIT_TIMEOUT)
+                    && place.starts_with("source")
             }
             other => matches!(other, Setback::Busy(_)),
         }
@@ -151,7 +153,8 @@ impl<'a> Worker<'a> {
         let keys: KeySet = holds.iter().map(|hold| hold.key.as_slice()).collect();
         batch.roots = batch.roots.iter().filter(|key| !keys.contains(key)).collect::<Tuples>();
         let layout = &self.pass.shape.root().layout;
-        let held = |hold: Hold| Held { root_key: layout.key_text(&hold.key), reason: hold.reason, transient: hold.transient };
+        let held =
+            |hold: Hold| Held { root_key: layout.key_text(&hold.key), reason: hold.reason, transient: hold.transient };
         self.held.extend(holds.into_iter().map(held));
     }
 
@@ -160,7 +163,9 @@ impl<'a> Worker<'a> {
         let held = std::mem::take(&mut self.held);
         let finished = self.pending.is_empty().then_some((work, held.as_slice()));
         loop {
-            let completed = async { pass.tracker.complete(self.connect().await?.ledger(), &pass.ledger, batch.id, moved, finished).await };
+            let completed = async {
+                pass.tracker.complete(self.connect().await?.ledger(), &pass.ledger, batch.id, moved, finished).await
+            };
             let Err(setback) = completed.await else { break };
             self.disconnect().await;
             retry.outlast(setback, pass.signals, pass.patience).await?;

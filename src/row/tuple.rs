@@ -149,10 +149,16 @@ impl std::ops::Deref for KeySet {
 impl<'a> FromIterator<&'a [u8]> for KeySet {
     fn from_iter<I: IntoIterator<Item = &'a [u8]>>(keys: I) -> Self {
         let mut set = Self::default();
-        for key in keys {
-            set.insert(key);
-        }
+        set.extend(keys);
         set
+    }
+}
+
+impl<'a> Extend<&'a [u8]> for KeySet {
+    fn extend<I: IntoIterator<Item = &'a [u8]>>(&mut self, keys: I) {
+        for key in keys {
+            self.insert(key);
+        }
     }
 }
 

@@ -6,11 +6,13 @@ use sha2::{Digest as _, Sha256};
 use super::RunId;
 use crate::config::Mode;
 use crate::mysql::{self, TextRow};
-use crate::row::{Digest, Hash, Layout, Marks, mark_of};
+use crate::row::{Digest, Hash, KeySet, Layout, Mark, Marks, mark_of, unpack};
 
 pub type BatchId = i64;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, sqlx::Type, strum::Display, strum::EnumString, strum::FromRepr)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, sqlx::Type, strum::Display, strum::EnumString, strum::FromRepr,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[repr(i8)]
@@ -144,11 +146,21 @@ impl KeyPart {
     pub(super) const COLUMNS: &str = "k.id, k.table_name, k.found, k.packed";
 
     pub(super) fn read(row: &TextRow) -> mysql::Result<Self> {
-        Ok(Self { id: row.parse(0)?, table: row.text(1), found: row.flag(2), packed: row.bytes(3).unwrap_or_default().into() })
+        Ok(Self {
+            id: row.parse(0)?,
+            table: row.text(1),
+            found: row.flag(2),
+            packed: row.bytes(3).unwrap_or_default().into(),
+        })
     }
 
-    pub fn for_each(&self, each: impl FnMut(&[u8], crate::row::Mark)) -> mysql::Result<()> {
-        crate::row::unpack(&self.packed, each)
+    pub fn keys(&self) -> mysql::Result<KeySet> {
+        let mut keys = KeySet::default();
+        self.for_each(|key, _| keys.extend([key])).map(|()| keys)
+    }
+
+    pub fn for_each(&self, each: impl FnMut(&[u8], Mark)) -> mysql::Result<()> {
+        unpack(&self.packed, each)
             .ok_or_else(|| mysql::Error::unexpected(format!("row {} of rowferry_batch_keys is damaged", self.id)))
     }
 }

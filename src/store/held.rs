@@ -41,7 +41,12 @@ impl Ledger {
     }
 
     /// The roots below the entry `before` that deserve another look, latest first, each with its entry's id.
-    pub async fn held_for_now(&self, connection: &mut Connection, before: i64, limit: usize) -> mysql::Result<Vec<(i64, String)>> {
+    pub async fn held_for_now(
+        &self,
+        connection: &mut Connection,
+        before: i64,
+        limit: usize,
+    ) -> mysql::Result<Vec<(i64, String)>> {
         let Self { schema, pass_id, .. } = self;
         let sql = format!(
             "SELECT id, root_key FROM {schema}.rowferry_held FORCE INDEX (by_pass) \
@@ -53,7 +58,8 @@ impl Ledger {
     /// How many roots the pass holds back, and how many of those deserve another look.
     pub async fn count_held(&self, connection: &mut Connection) -> mysql::Result<(u64, u64)> {
         let Self { schema, pass_id, .. } = self;
-        let sql = format!("SELECT COUNT(*), IFNULL(SUM(transient), 0) FROM {schema}.rowferry_held WHERE pass_id = {pass_id}");
+        let sql =
+            format!("SELECT COUNT(*), IFNULL(SUM(transient), 0) FROM {schema}.rowferry_held WHERE pass_id = {pass_id}");
         let row = mysql::query_one(connection, sql).await?;
         Ok((row.parse(0)?, row.parse(1)?))
     }

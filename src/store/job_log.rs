@@ -6,7 +6,8 @@ use crate::mysql::{self, Connection};
 
 pub async fn ensure(connection: &mut Connection, job_id: i64) -> mysql::Result<()> {
     let name = format!("archiver_job_log_{job_id}");
-    let exists = format!("SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = '{name}'");
+    let exists =
+        format!("SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = '{name}'");
     if mysql::query(connection, exists).await?.is_empty() {
         mysql::execute(connection, format!("CREATE VIEW {name} AS {}", definition(job_id))).await?;
     }

@@ -99,7 +99,8 @@ impl Ledger {
         let Self { schema, run_id, .. } = self;
         let mut statements = vec!["BEGIN".to_owned()];
         if let Some((batch, state, timings)) = completion.batch {
-            let mut changes = format!("state = {}, completed_at = NOW(3), timings = {}", state as i8, json_literal(&timings));
+            let mut changes =
+                format!("state = {}, completed_at = NOW(3), timings = {}", state as i8, json_literal(&timings));
             if state == BatchState::Dropped {
                 changes += ", row_count = 0, byte_count = 0, digest = NULL, tables = NULL";
                 statements.push(format!("DELETE FROM {schema}.rowferry_batch_keys WHERE batch_id = {batch}"));
@@ -149,18 +150,15 @@ impl Ledger {
 
     /// Reads a batch, after any commit of it that is still under way.
     pub async fn recorded(&self, connection: &mut Connection, batch: BatchId) -> mysql::Result<Recorded> {
-        let sql = format!("SELECT {} FROM {}.rowferry_batch WHERE id = {batch} FOR UPDATE", Recorded::COLUMNS, self.schema);
+        let sql =
+            format!("SELECT {} FROM {}.rowferry_batch WHERE id = {batch} FOR UPDATE", Recorded::COLUMNS, self.schema);
         Recorded::read(&mysql::query_one(connection, sql).await?)
-    }
-
-    /// The latest batch below the id `before` that the run archived.
-    pub async fn archived_by(&self, connection: &mut Connection, run: RunId, before: BatchId) -> mysql::Result<Option<Recorded>> {
-        archived_by(connection, &self.schema, run, before).await
     }
 
     pub async fn keys(&self, connection: &mut Connection, batch: BatchId) -> mysql::Result<Vec<KeyPart>> {
         let (columns, schema) = (KeyPart::COLUMNS, &self.schema);
-        let sql = format!("SELECT {columns} FROM {schema}.rowferry_batch_keys k WHERE k.batch_id = {batch} ORDER BY k.id");
+        let sql =
+            format!("SELECT {columns} FROM {schema}.rowferry_batch_keys k WHERE k.batch_id = {batch} ORDER BY k.id");
         mysql::query(connection, sql).await?.iter().map(KeyPart::read).collect()
     }
 
@@ -178,7 +176,8 @@ impl Ledger {
     /// The last root keys of the pass's latest batches. Some may lie beyond the position.
     pub async fn latest_keys(&self, connection: &mut Connection) -> mysql::Result<Vec<String>> {
         let Self { schema, pass_id, .. } = self;
-        let sql = format!("SELECT last_key FROM {schema}.rowferry_batch WHERE pass_id = {pass_id} ORDER BY id DESC LIMIT 64");
+        let sql =
+            format!("SELECT last_key FROM {schema}.rowferry_batch WHERE pass_id = {pass_id} ORDER BY id DESC LIMIT 64");
         Ok(mysql::query(connection, sql).await?.iter().map(|row| row.text(0)).collect())
     }
 
@@ -186,12 +185,18 @@ impl Ledger {
         let (Self { schema, job_id, pass_id, .. }, position) = (self, literal(position));
         [
             format!("UPDATE {schema}.rowferry_pass SET position = {position} WHERE id = {pass_id}"),
-            format!("UPDATE {schema}.archiver_job SET last_processed_root_pk_id = LEFT({position}, 255) WHERE id = {job_id}"),
+            format!(
+                "UPDATE {schema}.archiver_job SET last_processed_root_pk_id = LEFT({position}, 255) WHERE id = {job_id}"
+            ),
         ]
     }
 
     /// The fence comes last, with the rows that it guards locked: a run that takes over reads them after this commit.
-    pub(super) async fn commit(&self, connection: &mut Connection, statements: impl Iterator<Item = String>) -> mysql::Result<()> {
+    pub(super) async fn commit(
+        &self,
+        connection: &mut Connection,
+        statements: impl Iterator<Item = String>,
+    ) -> mysql::Result<()> {
         for (request, _) in self.server.requests(statements.chain([format!("{}; COMMIT", self.fence)])) {
             mysql::execute(connection, request).await.map_err(fenced)?;
         }
@@ -199,7 +204,14 @@ impl Ledger {
     }
 }
 
-pub(super) async fn archived_by(connection: &mut Connection, schema: &str, run: RunId, before: BatchId) -> mysql::Result<Option<Recorded>> {
+/// The latest batch below the id `before` that the run archived.
+pub async fn archived_by(
+    connection: &mut Connection,
+    schema: &str,
+    run: RunId,
+    before: BatchId,
+) -> mysql::Result<Option<Recorded>> {
+    let schema = ident(schema);
     let sql = format!(
         "SELECT {} FROM {schema}.rowferry_batch FORCE INDEX (by_run) \
          WHERE run_id = {run} AND id < {before} AND state IN (1, 2) AND mode = 'archive' ORDER BY id DESC LIMIT 1",

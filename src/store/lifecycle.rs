@@ -18,7 +18,12 @@ pub struct Ending {
 impl Run {
     /// Takes the run from the queue, or says that it is no longer there. The caller has just won the job's lock, so
     /// any other run of the job that claims to be at work is dead. Gives the ids of those.
-    pub async fn start(&self, connection: &mut Connection, job: &Job, token: &str) -> mysql::Result<Option<Vec<RunId>>> {
+    pub async fn start(
+        &self,
+        connection: &mut Connection,
+        job: &Job,
+        token: &str,
+    ) -> mysql::Result<Option<Vec<RunId>>> {
         let claim = sqlx::query(
             "UPDATE rowferry_run SET state = 'running', reason = NULL, host = ?, pid = ?, token = ?, started_at = NOW(3), \
              heartbeat_at = NOW(3) WHERE id = ? AND state = 'queued'",
@@ -51,7 +56,12 @@ impl Run {
         Ok(orders.map(|(wanted, pace)| (wanted, pace.0)))
     }
 
-    pub async fn heartbeat(&self, connection: &mut Connection, state: RunState, reason: Option<&str>) -> mysql::Result<()> {
+    pub async fn heartbeat(
+        &self,
+        connection: &mut Connection,
+        state: RunState,
+        reason: Option<&str>,
+    ) -> mysql::Result<()> {
         let beat = sqlx::query(
             "UPDATE rowferry_run r STRAIGHT_JOIN archiver_job j ON j.id = r.job_id SET r.state = ?, r.reason = LEFT(?, 8000), \
              r.heartbeat_at = NOW(3), j.job_status = ?, j.last_heartbeat_at = NOW() \
@@ -88,7 +98,8 @@ impl Store {
 
     /// Ends a run that is in another process.
     pub(super) async fn end_elsewhere(&self, run: &Run, reason: &str) -> mysql::Result<()> {
-        let ending = Ending { state: RunState::Stopped, reason: Some(reason.to_owned()), exit_code: 6, interrupted: false };
+        let ending =
+            Ending { state: RunState::Stopped, reason: Some(reason.to_owned()), exit_code: 6, interrupted: false };
         run.end(&mut *self.connection().await?, &ending, &run.progress).await
     }
 }

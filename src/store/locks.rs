@@ -112,7 +112,11 @@ impl Names {
     /// The locks come first, so that the run is fenced off before its workers are cut.
     fn slots(&self) -> Vec<String> {
         let workers = (0..MOST_WORKERS).flat_map(|n| [Slot::Reader(n), Slot::Writer(n), Slot::Ledger(n)]);
-        [Slot::Job, Slot::Root, Slot::Scanner, Slot::Counter, Slot::Spare].into_iter().chain(workers).map(|slot| self.slot(slot)).collect()
+        [Slot::Job, Slot::Root, Slot::Scanner, Slot::Counter, Slot::Spare]
+            .into_iter()
+            .chain(workers)
+            .map(|slot| self.slot(slot))
+            .collect()
     }
 }
 
@@ -138,7 +142,9 @@ impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { job, root_table, connection_id, .. } = self;
         match self.lock {
-            Lock::GoArchive => return write!(f, "job {job} is locked by GoArchive (connection {connection_id} on the destination)"),
+            Lock::GoArchive => {
+                return write!(f, "job {job} is locked by GoArchive (connection {connection_id} on the destination)");
+            }
             Lock::Job => write!(f, "job {job} is locked by ")?,
             Lock::RootTable => write!(f, "table {root_table} is locked by ")?,
         }
@@ -156,7 +162,13 @@ impl fmt::Display for Holder {
 /// Who holds the job's lock or its root table's, if anyone does.
 pub async fn holder(store: &Store, config: &Config, job: &Job) -> mysql::Result<Option<Holder>> {
     let names = Names::new(config, job, "");
-    let found = |lock, connection_id, run| Holder { job: job.name.clone(), root_table: job.root_table.clone(), lock, connection_id, run };
+    let found = |lock, connection_id, run| Holder {
+        job: job.name.clone(),
+        root_table: job.root_table.clone(),
+        lock,
+        connection_id,
+        run,
+    };
     let mut destination = store.connection().await?;
     if let Some(&id) = used_by(&mut destination, names.goarchive.as_slice()).await?.first() {
         return Ok(Some(found(Lock::GoArchive, id, None)));
@@ -215,7 +227,13 @@ async fn active_runs(connection: &mut Connection) -> mysql::Result<Vec<Run>> {
 }
 
 /// The run whose connection in that slot has the id given.
-async fn owner(connection: &mut Connection, names: &Names, runs: Vec<Run>, slot: Slot, id: u64) -> mysql::Result<Option<Run>> {
+async fn owner(
+    connection: &mut Connection,
+    names: &Names,
+    runs: Vec<Run>,
+    slot: Slot,
+    id: u64,
+) -> mysql::Result<Option<Run>> {
     for run in runs {
         let names = Names { token: run.token.clone().unwrap_or_default(), ..names.clone() };
         if used_by(connection, &[names.slot(slot)]).await? == [id] {

@@ -1,16 +1,14 @@
 //! All SQL on the tracking tables.
 
-mod control;
-mod migrate;
-mod moment;
-mod page;
 mod batch;
+mod control;
 mod event;
 mod held;
 mod ledger;
 mod lifecycle;
 mod migrate;
 mod moment;
+mod page;
 mod pass;
 mod progress;
 mod run;
@@ -19,26 +17,25 @@ mod stored;
 pub mod admission;
 pub mod audit_log;
 pub mod credentials;
+pub mod job_log;
+pub mod locks;
 pub mod run_history;
 pub mod sign_ins;
 pub mod throughput;
 pub mod users;
 pub mod validations;
-pub mod job_log;
-pub mod locks;
 
 use sqlx::MySqlPool;
 use sqlx::pool::PoolConnection;
 
 pub use audit_log::Actor;
-pub use moment::Moment;
-pub use page::{Page, Slice};
 pub use batch::{BatchId, BatchState, BatchTable, Copies, KeyPart, Manifest, Recorded, Timings};
 pub use event::EventKind;
 pub use held::Held;
-pub use ledger::{Completion, Ledger, Rewrite};
+pub use ledger::{Completion, Ledger, Rewrite, archived_by};
 pub use lifecycle::Ending;
 pub use moment::Moment;
+pub use page::{Page, Slice};
 pub use pass::Pass;
 pub use progress::{Progress, TableProgress};
 pub use run::{Origin, Pace, RestoreSelection, Run, RunId, RunOptions, RunState, Wanted};

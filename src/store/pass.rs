@@ -16,7 +16,13 @@ pub struct Pass {
 
 impl Run {
     /// Joins the job's unfinished pass if it has this fingerprint, or else starts a new one at `clock`.
-    pub async fn join_pass(&self, connection: &mut Connection, job: &Job, fingerprint: &str, clock: i64) -> mysql::Result<Pass> {
+    pub async fn join_pass(
+        &self,
+        connection: &mut Connection,
+        job: &Job,
+        fingerprint: &str,
+        clock: i64,
+    ) -> mysql::Result<Pass> {
         let unfinished = sqlx::query_as(
             "SELECT id, clock, position FROM rowferry_pass WHERE fingerprint = ? AND ended_at IS NULL \
              AND id = (SELECT MAX(id) FROM rowferry_pass WHERE job_id = ?)",
@@ -24,13 +30,18 @@ impl Run {
         let pass = match unfinished.bind(fingerprint).bind(self.job_id).fetch_optional(&mut *connection).await? {
             Some(pass) => Pass { resumed: true, ..pass },
             None => {
-                let sql = "INSERT INTO rowferry_pass (job_id, mode, definition, fingerprint, clock) VALUES (?, ?, ?, ?, ?)";
+                let sql =
+                    "INSERT INTO rowferry_pass (job_id, mode, definition, fingerprint, clock) VALUES (?, ?, ?, ?, ?)";
                 let insert = sqlx::query(sql).bind(self.job_id).bind(self.mode).bind(Json(job.definition()));
                 let inserted = insert.bind(fingerprint).bind(clock).execute(&mut *connection).await?;
                 Pass { id: inserted.last_insert_id().cast_signed(), clock, position: None, resumed: false }
             }
         };
-        sqlx::query("UPDATE rowferry_run SET pass_id = ? WHERE id = ?").bind(pass.id).bind(self.id).execute(connection).await?;
+        sqlx::query("UPDATE rowferry_run SET pass_id = ? WHERE id = ?")
+            .bind(pass.id)
+            .bind(self.id)
+            .execute(connection)
+            .await?;
         Ok(pass)
     }
 }
@@ -55,7 +66,9 @@ impl super::Ledger {
 }
 
 pub(super) async fn layout(connection: &mut Connection, schema: &str, id: &str) -> mysql::Result<Layout> {
-    let rows = mysql::query(connection, format!("SELECT layout FROM {schema}.rowferry_layout WHERE id = {}", literal(id))).await?;
+    let rows =
+        mysql::query(connection, format!("SELECT layout FROM {schema}.rowferry_layout WHERE id = {}", literal(id)))
+            .await?;
     let layout = rows.first().and_then(|row| serde_json::from_str(&row.text(0)).ok());
     layout.ok_or_else(|| mysql::Error::unexpected(format!("layout {id} is missing from rowferry_layout, or damaged")))
 }

@@ -165,6 +165,12 @@ impl Store {
         Ok(sqlx::query_as(AssertSqlSafe(sql)).bind(id).fetch_optional(&self.pool).await?)
     }
 
+    /// The highest selected root key up to which all is done.
+    pub async fn position(&self, job: &str) -> mysql::Result<Option<String>> {
+        let select = sqlx::query_scalar("SELECT last_processed_root_pk_id FROM archiver_job WHERE job_name = ?");
+        Ok(select.bind(job).fetch_optional(&self.pool).await?.flatten())
+    }
+
     pub async fn latest_run(&self, job: &str) -> mysql::Result<Option<Run>> {
         let sql = format!(
             "{} WHERE r.id = (SELECT MAX(id) FROM rowferry_run WHERE job_id = (SELECT id FROM archiver_job WHERE job_name = ?))",

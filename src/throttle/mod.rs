@@ -70,8 +70,12 @@ impl Throttle {
 
     /// How many batches may be under way at once.
     pub fn workers(&self) -> usize {
-        let sleeps = self.processing.sleep.is_some_and(|sleep| !sleep.is_zero()) || !self.processing.delete_sleep.is_zero();
-        self.processing.workers.unwrap_or_else(|| if sleeps { 1 } else { self.sizer.workers() }).clamp(1, self.most_workers)
+        let sleeps =
+            self.processing.sleep.is_some_and(|sleep| !sleep.is_zero()) || !self.processing.delete_sleep.is_zero();
+        self.processing
+            .workers
+            .unwrap_or_else(|| if sleeps { 1 } else { self.sizer.workers() })
+            .clamp(1, self.most_workers)
     }
 
     pub fn most_workers(&self) -> usize {

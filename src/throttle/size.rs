@@ -41,7 +41,8 @@ impl Sizer {
         let work = sample.locked.saturating_sub(sample.overhead).as_secs_f64().max(0.001);
         // Shrinking a batch does nothing for its overhead, so it always gets at least as long again for its work.
         let allowed = TARGET.saturating_sub(sample.overhead).max(sample.overhead.min(TARGET)).as_secs_f64();
-        let room = (allowed / work).min(TARGET_ROWS / sample.rows as f64).min(TARGET_BYTES / sample.bytes.max(1) as f64);
+        let room =
+            (allowed / work).min(TARGET_ROWS / sample.rows as f64).min(TARGET_BYTES / sample.bytes.max(1) as f64);
         let ideal = sample.roots as f64 * room;
         // Down at once, and up in steps: the next families may be larger than the last.
         let next = if ideal < self.roots { ideal } else { ((self.roots + ideal) / 2.0).min(self.roots * 4.0) };
@@ -63,7 +64,15 @@ mod tests {
         for _ in 0..20 {
             let roots = sizer.roots();
             let (rows, locked) = (roots as u64, overhead + Duration::from_micros(root_micros * roots as u64));
-            sizer.record(&Sample { roots, rows, bytes: rows, delete_statements: 1, locked, overhead, ended: Instant::now() });
+            sizer.record(&Sample {
+                roots,
+                rows,
+                bytes: rows,
+                delete_statements: 1,
+                locked,
+                overhead,
+                ended: Instant::now(),
+            });
         }
         sizer
     }

@@ -1,0 +1,50 @@
+//! Shows a run as it goes: a bar on a terminal, and a line now and then where `--progress` asks for it.
+
+use std::time::Duration;
+
+use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
+
+use super::{BARS, print, print_error};
+use crate::engine::{Control, Status};
+
+pub async fn show<T>(control: &Control, lines_every: Option<Duration>, json: bool, work: impl Future<Output = T>) -> T {
+    let bar = BARS.add(ProgressBar::no_length());
+    let drawing = async {
+        let style = |template| ProgressStyle::with_template(template).expect("it is valid").progress_chars("━╸ ");
+        let (counted, uncounted) = (style("{percent:>3}% {bar:24} {wide_msg}"), style("{spinner} {wide_msg}"));
+        loop {
+            let status = control.status.borrow().clone();
+            bar.set_style(if status.progress.roots_total.is_some() { counted.clone() } else { uncounted.clone() });
+            bar.update(|state| {
+                state.set_len(status.progress.roots_total.unwrap_or(0).max(status.progress.roots_done));
+                state.set_pos(status.progress.roots_done);
+            });
+            bar.set_message(line(&status));
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    let printing = async {
+        let Some(interval) = lines_every else { return std::future::pending().await };
+        loop {
+            tokio::time::sleep(interval).await;
+            let text = format!("Progress: {}", line(&control.status.borrow()));
+            if json { print_error(text) } else { drop(print(text)) }
+        }
+    };
+    let value = tokio::select! { value = work => value, never = drawing => never, never = printing => never };
+    bar.finish_and_clear();
+    value
+}
+
+fn line(Status { progress, waiting }: &Status) -> String {
+    let mut parts = vec![format!("{} rows", HumanCount(progress.rows))];
+    if progress.batches > 0 {
+        parts.push(format!("{} rows/s", HumanCount(progress.rows_per_second.round() as u64)));
+    }
+    parts.extend(progress.seconds_left.map(|seconds| format!("{} left", HumanDuration(Duration::from_secs(seconds)))));
+    if progress.roots_held > 0 {
+        parts.push(format!("{} roots held back", HumanCount(progress.roots_held)));
+    }
+    parts.extend(waiting.iter().map(|reason| format!("waiting: {reason}")));
+    parts.join(" · ")
+}

@@ -1,0 +1,60 @@
+//! What a run has done, per table.
+
+use super::table::{columns, counted, number};
+use crate::config::Mode;
+use crate::engine::Outcome;
+use crate::store::{Progress, RunState, TableProgress};
+
+pub fn of_outcome(outcome: &Outcome) -> String {
+    let Outcome { run, job, mode, state, progress, held, .. } = outcome;
+    let end = if *state == RunState::Done { "is done" } else { &state.to_string() };
+    let mut parts = vec![format!("Run {run} of {job} {end}: {}", totals(*mode, progress))];
+    parts.extend(tables(*mode, progress));
+    if progress.roots_held > 0 {
+        let listed = held.iter().map(|root| format!("\n  {}: {}", root.root_key, root.reason));
+        let rest = progress.roots_held.saturating_sub(held.len() as u64);
+        let rest = (rest > 0).then(|| format!("\n  and {} more, listed in the table rowferry_held", number(rest)));
+        let count = counted(progress.roots_held, "root");
+        parts.push(format!(
+            "{count} held back, to be tried again by the next pass:{}",
+            listed.chain(rest).collect::<String>()
+        ));
+    }
+    parts.extend(outcome.reason.clone().filter(|_| outcome.exit_code == 6));
+    parts.join("\n\n")
+}
+
+pub fn totals(mode: Mode, progress: &Progress) -> String {
+    let verb = match mode {
+        Mode::Archive => "archived",
+        Mode::CopyOnly => "copied",
+        Mode::Purge => "purged",
+        Mode::Restore => "restored",
+    };
+    if progress.rows == 0 {
+        return format!("no rows {verb}.");
+    }
+    let seconds = progress.elapsed_ms.max(1) as f64 / 1000.0;
+    format!(
+        "{} of {} {verb} in {seconds:.1} s ({} rows/s).",
+        counted(progress.rows, "row"),
+        counted(progress.roots_moved, "root"),
+        number((progress.rows as f64 / seconds) as u64),
+    )
+}
+
+pub fn tables(mode: Mode, progress: &Progress) -> Option<String> {
+    type Count = fn(&TableProgress) -> u64;
+    let all: [(&str, bool, Count); 4] = [
+        ("copied", mode.copies(), |table| table.copied),
+        ("already there", progress.tables.iter().any(|table| table.found > 0), |table| table.found),
+        ("verified", mode.copies(), |table| table.verified),
+        ("deleted", mode.deletes(), |table| table.deleted),
+    ];
+    let shown = || all.iter().filter(|(_, shown, _)| *shown);
+    let header: Vec<&str> = ["table"].into_iter().chain(shown().map(|(name, ..)| *name)).collect();
+    let row = |table: &TableProgress| {
+        [table.table.clone()].into_iter().chain(shown().map(|(.., count)| number(count(table)))).collect()
+    };
+    (progress.rows > 0).then(|| columns(&header, progress.tables.iter().map(row), 1))
+}

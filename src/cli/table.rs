@@ -1,0 +1,33 @@
+//! Columns of text, and numbers with their nouns.
+
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::HumanCount;
+
+/// Columns from the one at `numbers_from` on are set to the right.
+pub fn columns(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>, numbers_from: usize) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
+    for (place, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((2, 0));
+        if place >= numbers_from {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+pub fn number(count: u64) -> String {
+    HumanCount(count).to_string()
+}
+
+/// `1 row`, `2,000 rows`, `3 batches`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = if count == 1 {
+        ""
+    } else if noun.ends_with("ch") {
+        "es"
+    } else {
+        "s"
+    };
+    format!("{} {noun}{ending}", number(count))
+}
