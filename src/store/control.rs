@@ -1,6 +1,6 @@
 //! What people ask of a run. The run reads it from its own row, whichever process it is in.
 
-use super::{Json, Pace, RunId, Store, Wanted};
+use super::{EventKind, Json, Pace, Run, RunId, Store, Wanted};
 use crate::mysql;
 
 impl Store {
@@ -30,14 +30,11 @@ impl Store {
         Ok(update.bind(Json(pace)).bind(id).execute(&self.pool).await?.rows_affected() > 0)
     }
 
-    /// Puts a request on the run's timeline.
-    pub async fn note_request(&self, id: RunId, message: &str) -> mysql::Result<()> {
-        // Read first: INSERT ... SELECT would lock the run's row against its heartbeat.
-        let select = sqlx::query_scalar("SELECT job_id FROM rowferry_run WHERE id = ?");
-        let job_id: i64 = select.bind(id).fetch_one(&self.pool).await?;
-        let insert =
-            sqlx::query("INSERT INTO rowferry_event (job_id, run_id, kind, message) VALUES (?, ?, 'request', ?)");
-        insert.bind(job_id).bind(id).bind(message).execute(&self.pool).await?;
-        Ok(())
+    /// Records the end of a run whose process died and whose locks are free. `by` names who asked.
+    pub async fn end_dead_run(&self, run: &Run, by: &str) -> mysql::Result<()> {
+        let reason =
+            format!("Its process ended without notice, and {by} recorded that. Run the job again to continue.");
+        self.end_elsewhere(run, &reason).await?;
+        self.add_event(run.job_id, run.id, EventKind::Interrupted, &reason).await
     }
 }

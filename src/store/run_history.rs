@@ -6,7 +6,7 @@ use serde::Serialize;
 use sqlx::{AssertSqlSafe, QueryBuilder};
 
 use super::page::and;
-use super::{Moment, Page, Run, RunId, RunState, Slice, Store};
+use super::{EventKind, Moment, Page, Run, RunId, RunState, Slice, Store};
 use crate::config::Mode;
 use crate::mysql;
 
@@ -17,19 +17,24 @@ pub struct RunFilter<'a> {
     pub mode: Option<Mode>,
 }
 
-/// Whose history is meant.
+/// Whose history is meant: a job's, or that of one of its runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
-    /// By its id in `archiver_job`.
-    Job(i64),
-    Run(RunId),
+pub struct Scope {
+    pub job_id: i64,
+    pub run_id: Option<RunId>,
+}
+
+impl From<&Run> for Scope {
+    fn from(run: &Run) -> Self {
+        Self { job_id: run.job_id, run_id: Some(run.id) }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, sqlx::FromRow, schemars::JsonSchema)]
 pub struct Event {
     pub id: i64,
     pub run_id: RunId,
-    pub kind: String,
+    pub kind: EventKind,
     pub message: String,
     pub at: Moment,
 }
@@ -86,14 +91,12 @@ impl Store {
     }
 
     pub async fn events(&self, scope: Scope, slice: Slice) -> mysql::Result<Page<Event>> {
-        let (index, column, id) = match scope {
-            Scope::Job(id) => ("by_job", "job_id", id),
-            Scope::Run(id) => ("by_run", "run_id", id),
-        };
+        let index = if scope.run_id.is_some() { "by_run" } else { "by_job" };
         let mut select = QueryBuilder::new(format!(
-            "SELECT id, run_id, kind, message, at FROM rowferry_event FORCE INDEX ({index}) WHERE {column} = "
+            "SELECT id, run_id, kind, message, at FROM rowferry_event FORCE INDEX ({index}) WHERE job_id = "
         ));
-        select.push_bind(id);
+        select.push_bind(scope.job_id);
+        and(&mut select, "run_id =", scope.run_id);
         self.page(select, "id", slice).await
     }
 

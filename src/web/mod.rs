@@ -11,6 +11,7 @@ mod assets;
 mod chart;
 mod client;
 mod diagram;
+mod export;
 mod filters;
 mod frame;
 mod gate;

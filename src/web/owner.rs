@@ -3,8 +3,8 @@ use actix_web::{FromRequest, HttpRequest};
 use futures_util::future::LocalBoxFuture;
 
 use super::{App, Problem};
-use crate::store::Run;
-use crate::store::run_history::Scope;
+use crate::store::run_history::{Event, Scope};
+use crate::store::{Page, Run, Slice, Store};
 
 /// The job or the run whose history a route shows, from its `{job}` or `{id}`.
 pub enum Owner {
@@ -20,9 +20,14 @@ impl Owner {
     /// `None` for a job that has no history.
     pub fn scope(&self) -> Option<Scope> {
         match self {
-            Self::Job { id, .. } => id.map(Scope::Job),
-            Self::Run(run) => Some(Scope::Run(run.id)),
+            Self::Job { id, .. } => id.map(|job_id| Scope { job_id, run_id: None }),
+            Self::Run(run) => Some(Scope::from(&**run)),
         }
+    }
+
+    pub async fn events(&self, store: &Store, slice: Slice) -> Result<Page<Event>, Problem> {
+        let Some(scope) = self.scope() else { return Ok(Page::default()) };
+        Ok(store.events(scope, slice).await?)
     }
 
     pub fn run(&self) -> Option<&Run> {

@@ -1,13 +1,17 @@
 //! The filters that a list takes in its address, alike for a page and for the API.
 
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::owner::Owner;
 use super::{Problem, input};
 use crate::config::Mode;
 use crate::store::audit_log::AuditEntry;
+use crate::store::checkpoints::{Checkpoint, CheckpointFilter};
 use crate::store::run_history::RunFilter;
-use crate::store::{Page, Run, RunState, Slice, Store};
+use crate::store::{BatchState, Moment, Page, Run, RunState, Slice, Store};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -39,5 +43,32 @@ pub struct AuditQuery {
 impl AuditQuery {
     pub async fn read(&self, store: &Store, slice: Slice) -> Result<Page<AuditEntry>, Problem> {
         Ok(store.audit_log(self.actor.as_deref(), self.action.as_deref(), slice).await?)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CheckpointQuery {
+    #[serde(deserialize_with = "input::optional")]
+    pub state: Option<BatchState>,
+    /// Begun at this time or later. In UTC, with no zone: `2030-01-31` or `2030-01-31T02:00`.
+    #[serde(deserialize_with = "input::optional")]
+    pub since: Option<DateTime>,
+    /// Begun before this time.
+    #[serde(deserialize_with = "input::optional")]
+    pub until: Option<DateTime>,
+}
+
+impl CheckpointQuery {
+    pub async fn read(&self, store: &Store, owner: &Owner, slice: Slice) -> Result<Page<Checkpoint>, Problem> {
+        let Some(scope) = owner.scope() else { return Ok(Page::default()) };
+        let moment = |time: DateTime| {
+            let stamp = TimeZone::UTC.to_timestamp(time).ok().filter(|_| time.year() >= 1970);
+            stamp
+                .map(Moment)
+                .ok_or_else(|| Problem::invalid(format!("{time} is out of range: give a year from 1970 on")))
+        };
+        let (since, until) = (self.since.map(moment).transpose()?, self.until.map(moment).transpose()?);
+        Ok(store.checkpoints(scope, CheckpointFilter { state: self.state, since, until }, slice).await?)
     }
 }

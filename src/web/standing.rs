@@ -23,12 +23,16 @@ pub struct Standing {
     pub tone: Tone,
     pub headline: String,
     /// What state the data is in, and what to do.
-    pub advice: &'static str,
+    pub advice: String,
 }
 
 impl Run {
     pub(super) fn standing(&self) -> Standing {
-        let standing = |word, tone, headline: &str, advice| Standing { word, tone, headline: headline.into(), advice };
+        // A reason of several lines brings its own advice.
+        let standing = |word, tone, text: &str, advice: &str| {
+            let (headline, advice) = text.split_once('\n').unwrap_or((text, advice));
+            Standing { word, tone, headline: headline.to_owned(), advice: advice.to_owned() }
+        };
         let or_reason = |fallback| self.reason.as_deref().unwrap_or(fallback);
         match (self.state, self.wanted) {
             _ if self.is_stale() => {
@@ -102,6 +106,6 @@ const SILENT: &str = "Its process is hung, dead or cut off. The source rolls bac
 const LATE: &str = "An executor takes a run as soon as the job is free. \
     If none does, check that a `rowferry serve` is running without `--no-executor`.";
 const PAUSED: &str = "No transaction is open and no row is locked while it waits.";
-const UNFINISHED: &str = "Each family has moved whole or not at all. The next run carries on from here.";
+const UNFINISHED: &str = "Each family has moved whole or not at all, and the next run starts where this one ended.";
 const FAILED: &str = "Completed batches stand, and each family has moved whole or not at all. \
     Put the cause right and run the job again: it carries on from here.";

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
-use crate::store::{Pace, Run, RunId, Wanted};
+use crate::store::locks::MOST_WORKERS;
+use crate::store::{EventKind, Pace, Run, RunId, Wanted};
 use crate::web::{App, Problem, Visitor};
 
 pub async fn request(app: &App, visitor: &Visitor, id: RunId, wanted: Wanted) -> Result<Run, Problem> {
@@ -29,8 +30,8 @@ pub async fn set_pace(app: &App, visitor: &Visitor, id: RunId, pace: Pace) -> Re
     let changes = [
         checked("batch_size", pace.batch_size, 1..=1_000_000)?,
         checked("sleep_seconds", pace.sleep_seconds, 0.0..=86_400.0)?,
-        checked("max_rows_per_second", pace.max_rows_per_second, 0..=1_000_000_000)?,
-        checked("workers", pace.workers, 1..=64)?,
+        checked("max_rows_per_second", pace.max_rows_per_second, 1..=1_000_000_000)?,
+        checked("workers", pace.workers, 1..=MOST_WORKERS)?,
     ];
     let run = app.run(id).await?;
     if !app.store.request_pace(id, &pace).await? {
@@ -64,5 +65,5 @@ fn too_late(run: &Run) -> Problem {
 
 async fn record(app: &App, visitor: &Visitor, run: &Run, action: &str, deed: &str) -> Result<(), Problem> {
     app.store.log_action(&visitor.actor(), &format!("run.{action}"), &format!("run {}", run.id), deed).await?;
-    Ok(app.store.note_request(run.id, &format!("{} {deed}", visitor.user.name)).await?)
+    Ok(app.store.add_event(run.job_id, run.id, EventKind::Requested, &format!("{} {deed}", visitor.user.name)).await?)
 }

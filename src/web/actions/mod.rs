@@ -2,4 +2,5 @@
 
 pub mod control;
 pub mod launch;
+pub mod unlock;
 pub mod validate;

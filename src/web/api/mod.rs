@@ -1,6 +1,8 @@
 //! The JSON API. Each route's [`Operation`] puts it into the OpenAPI document.
 
+mod history;
 mod jobs;
+mod locks;
 pub mod openapi;
 mod runs;
 mod site;
@@ -13,7 +15,10 @@ use super::Route;
 use openapi::Operation;
 
 pub fn routes() -> Vec<Route> {
-    [jobs::routes(), runs::routes(), site::routes(), validations::routes()].into_iter().flatten().collect()
+    [history::routes(), jobs::routes(), locks::routes(), runs::routes(), site::routes(), validations::routes()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// The body of every answer that is not a success.

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use super::{Operation, listing};
 use crate::accounts::Role;
 use crate::config::Mode;
-use crate::store::run_history::{Event, HeldRoot, Scope};
 use crate::store::{Pace, Run, RunId, RunOptions, Wanted};
 use crate::web::actions::control;
 use crate::web::actions::launch::{self, Launch, Launched};
@@ -35,11 +34,6 @@ pub fn routes() -> Vec<Route> {
         request("/api/v1/runs/{id}/stop", Wanted::Stop, "stopRun", "Ask a run to stop after its current batch"),
         Route::post("/api/v1/runs/{id}/pace", Role::Operator, set_pace).documented(
             Operation::new::<Run>("paceRun", "Change a run's pace; what is left out is the job's own").takes::<Pace>(),
-        ),
-        Route::get("/api/v1/runs/{id}/events", Role::Viewer, events)
-            .documented(Operation::new::<Events>("listRunEvents", "What happened in a run").query::<Paging>()),
-        Route::get("/api/v1/runs/{id}/held", Role::Viewer, held).documented(
-            Operation::new::<Held>("listHeldRoots", "The roots that its pass holds back").query::<Paging>(),
         ),
     ]
 }
@@ -85,16 +79,4 @@ async fn show(app: Data<App>, id: Path<RunId>) -> Result<Json<Run>, Problem> {
 
 async fn set_pace(app: Data<App>, visitor: Visitor, id: Path<RunId>, pace: Json<Pace>) -> Result<Json<Run>, Problem> {
     control::set_pace(&app, &visitor, *id, *pace).await.map(Json)
-}
-
-listing!(Events, events: Event);
-
-async fn events(app: Data<App>, id: Path<RunId>, paging: Query<Paging>) -> Result<Json<Events>, Problem> {
-    Ok(Events::of(app.store.events(Scope::Run(app.run(*id).await?.id), paging.slice()).await?))
-}
-
-listing!(Held, held: HeldRoot);
-
-async fn held(app: Data<App>, id: Path<RunId>, paging: Query<Paging>) -> Result<Json<Held>, Problem> {
-    Ok(Held::of(app.store.held_roots(&app.run(*id).await?, paging.slice()).await?))
 }

@@ -5,7 +5,7 @@ use askama::Template;
 use askama_web::WebTemplate;
 
 use crate::accounts::Role;
-use crate::config::{Job, SettingOrigin};
+use crate::config::{Job, Setting, SettingOrigin};
 use crate::graph::Graph;
 use crate::store::run_history::RunFilter;
 use crate::store::{Run, RunId, Slice};
@@ -44,6 +44,10 @@ async fn show(app: Data<App>, frame: Frame, name: Path<String>) -> Result<JobPag
     let failures = current.map(|validated| failures_by_table(&validated.report)).unwrap_or_default();
     let diagram = Diagram::new(&Graph::new(&job), &Marks { rows, failures });
     Ok(JobPage { frame, job, diagram, counted_by: counted.map(|run| run.id), validated, runs })
+}
+
+fn is_given(setting: &Setting) -> bool {
+    setting.origin != SettingOrigin::Default
 }
 
 #[derive(Template, WebTemplate)]

@@ -2,9 +2,11 @@
 
 mod account;
 mod audit_log;
+mod checkpoints;
 mod job;
 mod jobs;
 mod launch;
+mod locks;
 mod overview;
 mod run;
 mod run_control;
@@ -20,9 +22,11 @@ pub fn routes() -> Vec<Route> {
     let files = [
         account::routes(),
         audit_log::routes(),
+        checkpoints::routes(),
         job::routes(),
         jobs::routes(),
         launch::routes(),
+        locks::routes(),
         overview::routes(),
         run::routes(),
         run_control::routes(),

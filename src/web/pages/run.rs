@@ -112,7 +112,7 @@ impl Watch {
             run,
             chart: app.store.throughput(run).await?.as_ref().map(Chart::new),
             held: app.store.held_roots(run, Slice::newest(LATEST)).await?,
-            events: app.store.events(Scope::Run(run.id), Slice::newest(LATEST)).await?.items,
+            events: app.store.events(Scope::from(run), Slice::newest(LATEST)).await?.items,
         };
         self.last.set("chart", details.as_chart())?;
         self.last.set("held", details.as_held())?;

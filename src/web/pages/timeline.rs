@@ -6,7 +6,7 @@ use askama_web::WebTemplate;
 
 use crate::accounts::Role;
 use crate::store::run_history::{Event, HeldRoot};
-use crate::store::{Page, Run, RunId, Slice};
+use crate::store::{EventKind, Page, Run, RunId, Slice};
 use crate::web::input::Paging;
 use crate::web::owner::Owner;
 use crate::web::standing::Tone;
@@ -33,10 +33,7 @@ struct TimelinePage {
 }
 
 async fn timeline(app: Data<App>, frame: Frame, owner: Owner, paging: Query<Paging>) -> Result<TimelinePage, Problem> {
-    let page = match owner.scope() {
-        Some(scope) => app.store.events(scope, paging.slice()).await?,
-        None => Page::default(),
-    };
+    let page = owner.events(&app.store, paging.slice()).await?;
     let runs = match owner.run().and_then(|run| run.pass_id) {
         Some(pass_id) => app.store.runs_of_pass(pass_id, Slice::newest(RUNS_OF_A_PASS)).await?.items,
         None => Vec::new(),
@@ -59,11 +56,11 @@ async fn held(app: Data<App>, frame: Frame, id: Path<RunId>, paging: Query<Pagin
 
 impl Event {
     pub(in crate::web) fn tone(&self) -> Tone {
-        match self.kind.as_str() {
-            "started" | "resumed" => Tone::Active,
-            "done" => Tone::Good,
-            "interrupted" | "paused" | "waiting" | "retry" | "unlocked" => Tone::Warn,
-            "failed" => Tone::Bad,
+        match self.kind {
+            EventKind::Started | EventKind::Resumed | EventKind::Continued | EventKind::Recovered => Tone::Active,
+            EventKind::Done => Tone::Good,
+            EventKind::Interrupted | EventKind::Paused | EventKind::Waiting | EventKind::Retried => Tone::Warn,
+            EventKind::Failed => Tone::Bad,
             _ => Tone::Plain,
         }
     }
