@@ -8,10 +8,11 @@ use serde::Deserialize;
 use super::owner::Owner;
 use super::{Problem, input};
 use crate::config::Mode;
+use crate::plan::PreviewRequest;
 use crate::store::audit_log::AuditEntry;
 use crate::store::checkpoints::{Checkpoint, CheckpointFilter};
 use crate::store::run_history::RunFilter;
-use crate::store::{BatchState, Moment, Page, Run, RunState, Slice, Store};
+use crate::store::{BatchState, Moment, Page, Run, RunOptions, RunState, Slice, Store};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -70,5 +71,27 @@ impl CheckpointQuery {
         };
         let (since, until) = (self.since.map(moment).transpose()?, self.until.map(moment).transpose()?);
         Ok(store.checkpoints(scope, CheckpointFilter { state: self.state, since, until }, slice).await?)
+    }
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ModeQuery {
+    /// `archive` unless given.
+    mode: Option<Mode>,
+}
+
+impl ModeQuery {
+    pub fn mode(&self) -> Result<Mode, Problem> {
+        match self.mode {
+            Some(Mode::Restore) => {
+                Err(Problem::invalid("a restore starts from the root that it takes: find that first"))
+            }
+            mode => Ok(mode.unwrap_or(Mode::Archive)),
+        }
+    }
+
+    pub fn request(&self) -> Result<PreviewRequest, Problem> {
+        Ok(PreviewRequest { mode: self.mode()?, options: RunOptions::default() })
     }
 }

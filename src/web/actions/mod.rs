@@ -2,5 +2,6 @@
 
 pub mod control;
 pub mod launch;
+pub mod preview;
 pub mod unlock;
 pub mod validate;

@@ -1,4 +1,4 @@
-use actix_web::web::{Data, Json, Path};
+use actix_web::web::{Data, Json, Path, Query};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -7,6 +7,8 @@ use crate::accounts::Role;
 use crate::config::{Job, Setting};
 use crate::graph::Graph;
 use crate::store::Run;
+use crate::web::actions::preview::{DryRun, dry_run};
+use crate::web::queries::ModeQuery;
 use crate::web::{App, Problem, Route};
 
 pub fn routes() -> Vec<Route> {
@@ -14,6 +16,9 @@ pub fn routes() -> Vec<Route> {
         Route::get("/api/v1/jobs", Role::Viewer, list)
             .documented(Operation::new::<Jobs>("listJobs", "The jobs of the config in force")),
         Route::get("/api/v1/jobs/{job}", Role::Viewer, show).documented(Operation::new::<Described>("getJob", "A job")),
+        Route::get("/api/v1/jobs/{job}/preview", Role::Operator, preview).documented(
+            Operation::new::<DryRun>("previewJob", "Check a job, and count what a run would take").query::<ModeQuery>(),
+        ),
     ]
 }
 
@@ -66,4 +71,9 @@ async fn show(app: Data<App>, name: Path<String>) -> Result<Json<Described>, Pro
     let config = app.config();
     let job = config.job(&name)?;
     Ok(Json(Described::new(job, app.store.latest_run(&job.name).await?)))
+}
+
+async fn preview(app: Data<App>, name: Path<String>, query: Query<ModeQuery>) -> Result<Json<DryRun>, Problem> {
+    let config = app.config();
+    dry_run(&app, &config, config.job(&name)?, &query.request()?).await.map(Json)
 }

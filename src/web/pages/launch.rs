@@ -10,15 +10,11 @@ use crate::accounts::{Role, random_secret};
 use crate::config::{Job, Mode};
 use crate::store::{Run, RunOptions};
 use crate::web::actions::launch::{Launch, launch};
+use crate::web::queries::ModeQuery;
 use crate::web::{App, Frame, Problem, Route, Visitor, filters, input, reply};
 
 pub fn routes() -> Vec<Route> {
     vec![Route::get("/jobs/{job}/launch", Role::Operator, show), Route::post("/jobs/{job}/runs", Role::Operator, start)]
-}
-
-#[derive(Deserialize)]
-struct Choice {
-    mode: Option<Mode>,
 }
 
 #[derive(Template, WebTemplate)]
@@ -33,9 +29,14 @@ struct LaunchPage {
     key: String,
 }
 
-async fn show(app: Data<App>, frame: Frame, name: Path<String>, choice: Query<Choice>) -> Result<LaunchPage, Problem> {
+async fn show(
+    app: Data<App>,
+    frame: Frame,
+    name: Path<String>,
+    query: Query<ModeQuery>,
+) -> Result<LaunchPage, Problem> {
     let job = frame.config.job(&name)?.clone();
-    let mode = choice.mode.filter(|&mode| mode != Mode::Restore).unwrap_or(Mode::Archive);
+    let mode = query.mode()?;
     Ok(LaunchPage { busy: app.store.busy_run(&job.name).await?, frame, job, mode, key: random_secret() })
 }
 

@@ -8,6 +8,7 @@ mod jobs;
 mod launch;
 mod locks;
 mod overview;
+mod preview;
 mod run;
 mod run_control;
 mod runs;
@@ -28,6 +29,7 @@ pub fn routes() -> Vec<Route> {
         launch::routes(),
         locks::routes(),
         overview::routes(),
+        preview::routes(),
         run::routes(),
         run_control::routes(),
         runs::routes(),

@@ -2,4 +2,7 @@
 
 mod access;
 mod accounts;
+mod api;
 mod first_use;
+mod runs;
+mod trouble;
