@@ -19,11 +19,3 @@ pub fn print(text: impl Display) -> Outcome {
 pub fn print_error(text: impl Display) {
     BARS.suspend(|| writeln!(io::stderr().lock(), "{text}")).ok();
 }
-
-/// Rows under their headings, in columns with no borders.
-pub fn columns<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_preset(comfy_table::presets::NOTHING).set_header(headings).add_rows(rows);
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.trim_fmt()
-}

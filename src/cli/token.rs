@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::user::{refused, with_accounts};
-use super::{Globals, Outcome, output};
+use super::{Globals, Outcome, table};
 use crate::store::Moment;
 use crate::store::credentials::CredentialKind;
 
@@ -42,7 +42,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
             tokens.retain(|credential| credential.kind == CredentialKind::Token);
             let when = |moment: Option<Moment>| moment.map_or("never".to_owned(), |moment| moment.to_string());
             let rows = tokens.iter().map(|token| {
-                [
+                vec![
                     token.id.to_string(),
                     token.user.clone(),
                     token.label.clone(),
@@ -51,7 +51,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
                 ]
             });
             globals.report(&json!({ "tokens": tokens }), || {
-                output::columns(["id", "user", "label", "last used", "expires"], rows)
+                table::columns(&["id", "user", "label", "last used", "expires"], rows, usize::MAX)
             })
         }
         Action::Revoke { id } => {

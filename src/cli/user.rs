@@ -3,7 +3,7 @@ use std::io::{self, IsTerminal};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
-use super::{Exit, Failure, Globals, Outcome, output};
+use super::{Exit, Failure, Globals, Outcome, table};
 use crate::accounts::{self, Accounts, Role};
 use crate::store::{Actor, Origin, Store};
 
@@ -100,9 +100,9 @@ async fn list(store: &Store, globals: &Globals) -> Outcome {
     globals.report(&json!({ "users": users }), || {
         let rows = users.iter().map(|user| {
             let state = if user.disabled { "disabled" } else { "enabled" };
-            [user.name.clone(), user.role.to_string(), state.to_owned(), user.created_at.to_string()]
+            vec![user.name.clone(), user.role.to_string(), state.to_owned(), user.created_at.to_string()]
         });
-        output::columns(["name", "role", "state", "added"], rows)
+        table::columns(&["name", "role", "state", "added"], rows, usize::MAX)
     })
 }
 

@@ -26,7 +26,7 @@ pub struct PreviewRequest {
     pub options: RunOptions,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Preview {
     /// What `NOW()` was in the filter, in microseconds since 1970.
     pub clock: i64,
@@ -41,13 +41,13 @@ pub struct Preview {
     pub matching_again: Option<u64>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct TablePreview {
     pub table: String,
     pub rows: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct HeldReason {
     pub reason: String,
     pub roots: u64,

@@ -14,7 +14,7 @@ use crate::config::Action;
 use crate::graph::{ROOT, TableId};
 use crate::row::{KeySet, Tuples};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Pull {
     pub relation: String,
     pub rows: u64,

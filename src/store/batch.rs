@@ -11,7 +11,18 @@ use crate::row::{Digest, Hash, KeySet, Layout, Mark, Marks, mark_of, unpack};
 pub type BatchId = i64;
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, sqlx::Type, strum::Display, strum::EnumString, strum::FromRepr,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    sqlx::Type,
+    strum::Display,
+    strum::EnumString,
+    strum::FromRepr,
+    strum::VariantArray,
+    schemars::JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -26,7 +37,7 @@ pub enum BatchState {
 }
 
 /// One table's part in a batch. Tables with no rows in it are left out.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct BatchTable {
     pub table: String,
@@ -41,7 +52,7 @@ pub struct BatchTable {
 }
 
 /// Milliseconds per step.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Timings {
     pub discover: u64,

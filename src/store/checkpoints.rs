@@ -50,7 +50,12 @@ impl Store {
         Ok(select.push_bind(id).build_query_as().fetch_optional(&self.pool).await?)
     }
 
-    pub async fn checkpoints(&self, scope: Scope, filter: CheckpointFilter, slice: Slice) -> mysql::Result<Page<Checkpoint>> {
+    pub async fn checkpoints(
+        &self,
+        scope: Scope,
+        filter: CheckpointFilter,
+        slice: Slice,
+    ) -> mysql::Result<Page<Checkpoint>> {
         // Nearly all batches are completed, so any other state narrows a list more than its run does.
         let index = match (scope.run_id, filter.state) {
             (Some(_), None | Some(BatchState::Completed)) => "by_run",

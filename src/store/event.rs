@@ -4,7 +4,7 @@ use super::stored::stored_as_text;
 use super::{RunId, Store};
 use crate::mysql;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum EventKind {
@@ -19,6 +19,8 @@ pub enum EventKind {
     Waiting,
     Paused,
     Continued,
+    /// Someone asked for a pause, a resume, a stop or another pace.
+    Requested,
     Unlocked,
     Stopped,
     Failed,

@@ -33,7 +33,7 @@ pub enum Slot {
 }
 
 /// The two locks that a run needs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Lock {
     Job,
@@ -121,7 +121,7 @@ impl Names {
 }
 
 /// Who keeps a job from running.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Holder {
     pub job: String,
     pub root_table: String,

@@ -16,6 +16,7 @@ mod stored;
 
 pub mod admission;
 pub mod audit_log;
+pub mod checkpoints;
 pub mod credentials;
 pub mod job_log;
 pub mod locks;

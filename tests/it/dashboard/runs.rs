@@ -9,6 +9,12 @@ pub fn slow_shop() -> World {
     w
 }
 
+#[track_caller]
+pub fn assert_all_moved(w: &World) {
+    let (source, archive) = w.assert_unharmed();
+    assert!(archive == w.expected.selected && source.is_disjoint(&archive));
+}
+
 #[test]
 fn a_run_is_previewed_confirmed_watched_paused_and_paced_to_its_end() {
     let w = slow_shop();
@@ -40,7 +46,7 @@ fn a_run_is_previewed_confirmed_watched_paused_and_paced_to_its_end() {
     browser.click("Resume").wait_for("Archived 2,800 rows of 4 tables").inspect("run-done");
     assert_eq!(browser.script("return window.sameLoad"), true);
     assert!(browser.text("tfoot").split_whitespace().eq(["Total", "2,800", "2,800", "2,800"]));
-    w.assert_all_moved();
+    assert_all_moved(&w);
 
     browser.click("Timeline").wait_for("operator set batch_size to 40").inspect("run-timeline");
     browser.click("Held back").wait_for("No root is held back").inspect("held-empty");
@@ -96,7 +102,7 @@ fn a_hung_run_needs_a_person_and_only_an_admin_clears_its_lock_once_it_is_stale(
     admin.post("/api/v1/jobs/job/runs", json!({"mode": "archive"})).assert_status(201);
     admin.post("/api/v1/runs/2/pace", json!({"batch_size": 200, "sleep_seconds": 0})).assert_status(200);
     admin.wait_for_state("/api/v1/runs/2", "done");
-    w.assert_all_moved();
+    assert_all_moved(&w);
     browser.open("/runs/2/timeline").wait_for("The runs of this pass").inspect("pass-timeline");
     browser
         .open("/jobs/job/timeline")
