@@ -24,6 +24,8 @@ CREATE TABLE IF NOT EXISTS rowferry_pass (
   fingerprint CHAR(64) NOT NULL,
   -- What NOW() is in the filter, in microseconds since 1970
   clock BIGINT NOT NULL,
+  -- The schema that its copies are in
+  archive_schema VARCHAR(64) NOT NULL DEFAULT '',
   position TEXT,
   started_at DATETIME(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3),
   ended_at DATETIME(3),
@@ -84,6 +86,9 @@ CREATE TABLE IF NOT EXISTS rowferry_batch (
   state TINYINT NOT NULL DEFAULT 0,
   first_key TEXT NOT NULL,
   last_key TEXT NOT NULL,
+  -- The least and the greatest of its root keys, in a form that sorts as bytes: they narrow the search for a root
+  key_low VARBINARY(40) NOT NULL DEFAULT '',
+  key_high VARBINARY(40) NOT NULL DEFAULT '',
   root_count INT NOT NULL,
   row_count BIGINT NOT NULL DEFAULT 0,
   byte_count BIGINT NOT NULL DEFAULT 0,
@@ -101,6 +106,7 @@ CREATE TABLE IF NOT EXISTS rowferry_batch (
   KEY by_state (job_id, state, id),
   KEY by_run (run_id, id),
   KEY by_pass (pass_id, id),
+  KEY by_key (job_id, key_high, key_low),
   KEY by_time (job_id, created_at),
   -- Covers the throughput chart
   KEY by_completion (run_id, completed_at, row_count)

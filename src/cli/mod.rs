@@ -39,13 +39,16 @@ macro_rules! commands {
 }
 
 mod archive;
+mod audit;
 mod completions;
 mod copy_only;
 mod demo;
 mod dry_run;
+mod find;
 mod list_jobs;
 mod plan;
 mod purge;
+mod restore;
 mod serve;
 mod status;
 mod token;
@@ -61,6 +64,9 @@ commands! {
     Plan => plan,
     Validate => validate,
     DryRun => dry_run,
+    Restore => restore,
+    Find => find,
+    Audit => audit,
     Status => status,
     Unlock => unlock,
     ListJobs => list_jobs,

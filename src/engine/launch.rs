@@ -173,7 +173,13 @@ async fn prepare<'a>(
         let join = async {
             let mut connection = config.tracking().connect_tracking().await?;
             let joined = (
-                run.join_pass(&mut connection, job, &fingerprint(config, job, run), clock).await?,
+                run.join_pass(
+                    &mut connection,
+                    (job, &config.destination.endpoint.database),
+                    &fingerprint(config, job, run),
+                    clock,
+                )
+                .await?,
                 Server::read(&mut connection).await?,
             );
             sqlx::Connection::close(connection).await.ok();

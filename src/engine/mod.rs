@@ -3,6 +3,7 @@
 //! A run ([`run`]) works on a pass (`pass`), whose workers (`worker`) each see batches through (`batch`).
 //! Nothing here is `Send`: a run lives on one thread, where its workers take turns while they wait for the servers.
 
+mod audit;
 mod batch;
 mod conflict;
 mod control;
@@ -10,7 +11,9 @@ mod copy;
 mod delete;
 mod dispatch;
 mod failure;
+mod family;
 mod feed;
+mod find;
 mod joins;
 mod keeper;
 mod launch;
@@ -35,8 +38,11 @@ mod walk;
 mod watch;
 mod worker;
 
+pub use audit::{Audit, Damage, audit};
 pub use control::{Control, Status};
 pub use failure::Failure;
+pub use family::{Family, FamilyTable, Place, family};
+pub use find::{Whereabouts, find};
 pub use launch::{Launch, Outcome, run};
 pub use preview::{HeldReason, Preview, PreviewRequest, TablePreview, preview};
 pub use pulls::Pull;

@@ -53,6 +53,8 @@ impl Route {
         if let Some(side) = &self.ledger {
             // A row that two families share stays in the archive with the one that stays, whatever constraints it has there.
             from.execute("SET foreign_key_checks = 0").await?;
+            // The open transaction is on the production server now.
+            to.execute("SET wait_timeout = 30").await?;
             ledger = Some(Session::open(side, Role::Writer, Some((names, Slot::Ledger(worker)))).await?);
         }
         Ok(Links { from, to, ledger })

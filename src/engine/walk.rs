@@ -82,7 +82,8 @@ pub struct Walk<'a> {
     manner: Manner<'a>,
     pub harvest: Harvest,
     reading: Option<(TableId, Reader<'a>)>,
-    reading_roots: bool,
+    /// The roots that were asked for, until they have been read.
+    asked: Option<KeySet>,
     /// By step, and by link: how many of the link's values have been followed, and guarded.
     followed: Vec<usize>,
     guarded: Vec<usize>,
@@ -100,7 +101,7 @@ impl<'a> Walk<'a> {
             manner,
             harvest: Harvest { keys: keys_found, roots: 0, links, bytes: vec![0; tables] },
             reading: Some((ROOT, lookup.read(keys))),
-            reading_roots: true,
+            asked: Some(roots.iter().collect()),
             followed: vec![0; shape.steps.len()],
             guarded: vec![0; shape.links.len()],
         })
@@ -117,7 +118,7 @@ impl<'a> Walk<'a> {
             let to_come = reader.waiting();
             let Some(rows) = page else {
                 self.guard(session).await?;
-                (self.reading, self.reading_roots) = (self.next_step(), false);
+                (self.reading, self.asked) = (self.next_step(), None);
                 continue;
             };
             // A statement that met its limit has rows that were not read, even if those that were are known ones.
@@ -163,7 +164,9 @@ impl<'a> Walk<'a> {
         let (mut new, mut link_value) = (Vec::with_capacity(rows.len()), Tuples::default());
         for row in rows.iter() {
             let key = layout.key(row);
-            if is_absent(table, key) || !harvest.keys[table].insert(key) {
+            // A collation can let another spelling of a root's key answer for it. That is not the root that was recorded.
+            let stranger = self.asked.as_ref().is_some_and(|asked| !asked.contains(key));
+            if stranger || is_absent(table, key) || !harvest.keys[table].insert(key) {
                 continue;
             }
             new.push(row);
@@ -184,7 +187,7 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        if self.reading_roots {
+        if self.asked.is_some() {
             harvest.roots = harvest.keys[ROOT].len();
         }
         if new.len() == rows.len() { rows } else { new.into_iter().collect() }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::locks::Names;
 use super::stored::json_literal;
+use super::trail::sort_form;
 use super::{BatchId, BatchState, Held, KeyPart, Manifest, Progress, Recorded, RunId, Timings};
 use crate::config::Mode;
 use crate::mysql::{self, Connection, ErrorClass, Server, ident, literal};
@@ -222,10 +223,14 @@ pub async fn archived_by(
 
 fn root_columns(roots: &[String]) -> String {
     let [first, last] = [roots.first(), roots.last()].map(|key| literal(key.map_or("", String::as_str)));
-    [("first_key", first), ("last_key", last), ("root_count", roots.len().to_string()), ("roots", json_literal(&roots))]
-        .iter()
-        .map(|(column, value)| format!("{column} = {value}"))
-        .join(", ")
+    let (low, high) = roots.iter().map(|key| sort_form(key)).minmax().into_option().unwrap_or_default();
+    format!(
+        "first_key = {first}, last_key = {last}, key_low = X'{}', key_high = X'{}', root_count = {}, roots = {}",
+        hex::encode(low),
+        hex::encode(high),
+        roots.len(),
+        json_literal(&roots),
+    )
 }
 
 /// The lock may only have gone with its connection, in which case the run takes it again and the write can be retried.

@@ -23,6 +23,7 @@ pub mod locks;
 pub mod run_history;
 pub mod sign_ins;
 pub mod throughput;
+pub mod trail;
 pub mod users;
 pub mod validations;
 

@@ -19,7 +19,7 @@ impl Run {
     pub async fn join_pass(
         &self,
         connection: &mut Connection,
-        job: &Job,
+        (job, archive_schema): (&Job, &str),
         fingerprint: &str,
         clock: i64,
     ) -> mysql::Result<Pass> {
@@ -30,10 +30,11 @@ impl Run {
         let pass = match unfinished.bind(fingerprint).bind(self.job_id).fetch_optional(&mut *connection).await? {
             Some(pass) => Pass { resumed: true, ..pass },
             None => {
-                let sql =
-                    "INSERT INTO rowferry_pass (job_id, mode, definition, fingerprint, clock) VALUES (?, ?, ?, ?, ?)";
+                let sql = "INSERT INTO rowferry_pass (job_id, mode, definition, fingerprint, clock, archive_schema) \
+                    VALUES (?, ?, ?, ?, ?, ?)";
                 let insert = sqlx::query(sql).bind(self.job_id).bind(self.mode).bind(Json(job.definition()));
-                let inserted = insert.bind(fingerprint).bind(clock).execute(&mut *connection).await?;
+                let inserted =
+                    insert.bind(fingerprint).bind(clock).bind(archive_schema).execute(&mut *connection).await?;
                 Pass { id: inserted.last_insert_id().cast_signed(), clock, position: None, resumed: false }
             }
         };

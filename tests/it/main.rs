@@ -6,4 +6,5 @@ mod command_line;
 mod dashboard;
 mod demo;
 mod layers;
+mod restore;
 mod throwaway;

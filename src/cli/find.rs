@@ -1,0 +1,56 @@
+use itertools::Itertools;
+
+use super::{Globals, Outcome, running};
+use crate::config::Mode;
+use crate::engine::{self, Whereabouts};
+use crate::store::trail::Move;
+use crate::store::{BatchState, Store};
+
+/// Say where a root is now, and which run and batch moved it; changes nothing
+#[derive(clap::Args)]
+pub struct Args {
+    /// The root's key. Write a composite key with commas, and binary as 0x and hex
+    #[arg(long, allow_hyphen_values = true)]
+    key: String,
+}
+
+pub async fn run(args: Args, globals: &Globals) -> Outcome {
+    let config = globals.load()?;
+    let (store, mut found, mut misfit) = (Store::new(&config), Vec::new(), None);
+    for job in globals.jobs(&config)? {
+        match engine::find(&store, &config, job, &args.key).await {
+            // It may be a key of another job's root table.
+            Err(failure @ engine::Failure::Usage(_)) => misfit = Some(failure),
+            whereabouts => found.push(whereabouts.map_err(running::failure)?),
+        }
+    }
+    store.close().await;
+    match misfit.filter(|_| found.is_empty()) {
+        Some(failure) => Err(running::failure(failure)),
+        None => globals.report(&serde_json::json!({ "roots": found }), || found.iter().map(text).join("\n\n")),
+    }
+}
+
+fn text(root: &Whereabouts) -> String {
+    let place = match (root.in_source, root.in_archive) {
+        (true, true) => "in both the source and the archive",
+        (true, false) => "in the source",
+        (false, true) => "in the archive",
+        (false, false) => "in neither the source nor the archive",
+    };
+    let head = format!("Job {}: row {} of {} is {place}.", root.job, root.key, root.table);
+    let none = (root.moves.is_empty()).then(|| "No run of this job has moved it.".to_owned());
+    [head].into_iter().chain(root.moves.iter().map(line)).chain(none).join("\n  ")
+}
+
+fn line(moved: &Move) -> String {
+    let verb = match moved.mode {
+        _ if moved.state != BatchState::Completed => "Copied in an unfinished batch",
+        Mode::Archive => "Archived",
+        Mode::CopyOnly => "Copied",
+        Mode::Purge => "Purged",
+        Mode::Restore => "Restored",
+    };
+    let approval = moved.plan_id.map_or(String::new(), |plan| format!(", under plan {plan}"));
+    format!("{verb} {} by run {} ({}), batch {}{approval}.", moved.at, moved.run, moved.requested_by, moved.batch)
+}
