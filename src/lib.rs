@@ -16,6 +16,8 @@ pub mod store;
 
 pub mod accounts;
 pub mod engine;
+pub mod prepare;
+pub mod suggest;
 
 pub mod plan;
 

@@ -65,6 +65,12 @@ impl Globals {
         Ok(if self.job.is_some() { vec![self.job(config)?] } else { config.jobs.values().collect() })
     }
 
+    /// Like [`Self::jobs`], for a command that has nothing to do without one.
+    pub fn some_jobs<'a>(&self, config: &'a Config) -> Outcome<Vec<&'a Job>> {
+        let message = || format!("{} has no jobs: `rowferry suggest` drafts one", self.config.display());
+        Some(self.jobs(config)?).filter(|jobs| !jobs.is_empty()).ok_or_else(|| Failure::new(Exit::Usage, message()))
+    }
+
     /// Prints a report: `data` under `--json`, else what `text` gives.
     pub fn report<T: Display>(&self, data: &impl Serialize, text: impl FnOnce() -> T) -> Outcome {
         if self.json { print(serde_json::to_string_pretty(data)?) } else { print(text()) }

@@ -47,10 +47,12 @@ mod dry_run;
 mod find;
 mod list_jobs;
 mod plan;
+mod prepare;
 mod purge;
 mod restore;
 mod serve;
 mod status;
+mod suggest;
 mod token;
 mod unlock;
 mod user;
@@ -61,6 +63,8 @@ commands! {
     Archive => archive,
     CopyOnly => copy_only,
     Purge => purge,
+    Suggest => suggest,
+    Prepare => prepare,
     Plan => plan,
     Validate => validate,
     DryRun => dry_run,

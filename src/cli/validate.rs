@@ -31,11 +31,7 @@ struct Checked<'a> {
 
 pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = &globals.load()?;
-    let jobs = globals.jobs(config)?;
-    if jobs.is_empty() {
-        let message = format!("{} has no jobs: `rowferry suggest` drafts one", globals.config.display());
-        return Err(Failure::new(Exit::Usage, message));
-    }
+    let jobs = globals.some_jobs(config)?;
     let scope = Scope { force_triggers: args.force_triggers, ..Scope::full(args.mode) };
     let checks = stream::iter(jobs).map(|job| async move {
         let report = preflight::check(config, job, scope).await;

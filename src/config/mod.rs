@@ -28,6 +28,7 @@ pub use job::{Action, Dependency, Job, Method, Processing, Relation, Verificatio
 pub use logging::{LogFormat, LogLevel, LogOutput, Logging};
 pub use mode::Mode;
 pub use notifications::{Occasion, Webhook};
+pub use read_relations::is_name;
 pub use replication::{Replica, Replication};
 pub use review::Review;
 pub use schedule::Schedule;

@@ -19,17 +19,17 @@ pub fn read(job: &Block, root_table: Option<&str>, primary_key: Option<&[String]
     reader.relations_of(job, root_table, primary_key, 1)
 }
 
+/// Whether a job can name a table or column so.
+pub fn is_name(text: &str) -> bool {
+    text.chars().all(|c| c.is_alphanumeric() || c == '_') && (1..=64).contains(&text.chars().count())
+}
+
 /// A table's or column's name.
 pub fn name(field: &Field) -> Option<String> {
-    field.parsed(|text| {
-        let is_name = text.chars().all(|c| c.is_alphanumeric() || c == '_') && (1..=64).contains(&text.chars().count());
-        match is_name {
-            true => Ok(text.to_owned()),
-            false if text.contains(',') => Err("write several columns as a list: [a, b]".to_owned()),
-            false => {
-                Err("write a name of up to 64 letters, digits and underscores, with no schema or quotes".to_owned())
-            }
-        }
+    field.parsed(|text| match is_name(text) {
+        true => Ok(text.to_owned()),
+        false if text.contains(',') => Err("write several columns as a list: [a, b]".to_owned()),
+        false => Err("write a name of up to 64 letters, digits and underscores, with no schema or quotes".to_owned()),
     })
 }
 

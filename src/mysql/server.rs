@@ -10,6 +10,16 @@ pub enum Flavor {
     MariaDb,
 }
 
+impl Flavor {
+    /// The privilege that shows what a server replicates.
+    pub fn replica_status_privilege(self) -> &'static str {
+        match self {
+            Self::MySql => "REPLICATION CLIENT",
+            Self::MariaDb => "SLAVE MONITOR",
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32, pub u32);
 

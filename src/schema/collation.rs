@@ -20,10 +20,6 @@ impl Collation {
         self.rules == "bin"
     }
 
-    pub fn pads(&self) -> bool {
-        self.pads
-    }
-
     /// Whether any two texts that differ under `other` differ under this one too.
     pub fn separates_all_of(&self, other: &Self) -> bool {
         (self.is_binary() || self.rules == other.rules) && (other.pads || !self.pads)

@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+use crate::mysql::ident;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
     /// The type's name alone, in lower case: `varchar`.
@@ -61,6 +63,30 @@ impl Column {
             "uuid" | "inet4" | "inet6" => Kind::Printed,
             _ => return None,
         })
+    }
+
+    /// Name, type, collation and NULL, as DDL has them.
+    pub fn definition(&self) -> String {
+        let collation = self.collation.as_ref().map(|name| format!(" COLLATE {name}")).unwrap_or_default();
+        let null = if self.nullable { "NULL" } else { "NOT NULL" };
+        format!("{} {}{collation} {null}", ident(&self.name), self.column_type)
+    }
+
+    pub fn allowing_null(&self, nullable: bool) -> Self {
+        Self { nullable, ..self.clone() }
+    }
+
+    /// The same column with another type, given whole: `varchar(20)`.
+    pub fn retyped(&self, column_type: &str) -> Self {
+        let data_type = column_type.split(['(', ' ']).next().unwrap_or_default().to_owned();
+        Self { data_type, column_type: column_type.to_owned(), ..self.clone() }
+    }
+
+    /// A column of this type and charset: `varchar(9)/latin1`.
+    #[cfg(test)]
+    pub fn sample(text: &str) -> Self {
+        let (column_type, charset) = text.split_once('/').map_or((text, None), |(a, b)| (a, Some(b.to_owned())));
+        Self { charset, ..Self::default() }.retyped(column_type)
     }
 
     pub fn unsigned(&self) -> bool {

@@ -151,7 +151,7 @@ impl Column {
         }
     }
 
-    fn whole_digits(&self) -> u64 {
+    pub fn whole_digits(&self) -> u64 {
         self.argument(0).unwrap_or(0).saturating_sub(self.argument(1).unwrap_or(0))
     }
 
@@ -172,16 +172,8 @@ impl Column {
 mod tests {
     use super::*;
 
-    /// `varchar(9)/latin1`
-    fn column(text: &str) -> Column {
-        let (column_type, charset) = text.split_once('/').map_or((text, None), |(a, b)| (a, Some(b.to_owned())));
-        let data_type = column_type.split(['(', ' ']).next().unwrap().to_owned();
-        let (name, column_type) = ("c".to_owned(), column_type.to_owned());
-        Column { name, data_type, column_type, nullable: true, charset, collation: None, generated: false }
-    }
-
     fn fit(source: &str, archive: &str) -> Fit {
-        column(archive).fit_for(&column(source))
+        Column::sample(archive).fit_for(&Column::sample(source))
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub use definition::definitions;
 pub use fit::Fit;
 pub use foreign_key::{DeleteRule, ForeignKey, foreign_keys, incoming_foreign_keys};
 pub use grants::{Account, Grants};
-pub use pattern::like;
+pub use pattern::{like, nearest};
 pub use read::{table_names, tables};
 pub use table::{Fill, Index, Table};
 pub use trigger::{Event, Trigger, triggers};

@@ -2,9 +2,12 @@
 
 mod harness;
 
+mod checks;
 mod command_line;
 mod dashboard;
 mod demo;
 mod layers;
 mod restore;
+mod prepare;
+mod suggest;
 mod throwaway;

@@ -1,6 +1,6 @@
 //! The receiver may be looser, reordered or have more columns, and is never narrower.
 
-use crate::mysql::{ident, qualified};
+use crate::mysql::qualified;
 use crate::preflight::facts::{Facts, Side};
 use crate::preflight::{Code, Finding};
 use crate::schema::{Column, Fit, Table};
@@ -77,7 +77,7 @@ impl Pair<'_> {
                 self.error(Code::MissingColumn, message, "If they matter, add the column to the source first.");
             return (!self.from.generated).then(|| finding.only_if(false));
         }
-        let add = self.receiver.alter(self.table, &format!("ADD {}", definition(self.from, self.from.nullable)));
+        let add = self.receiver.alter(self.table, &format!("ADD {}", self.from.definition()));
         let message = "The source has this column and the archive does not, so its values would be lost.";
         Some(self.error(Code::MissingColumn, message, self.or_prepare(&add)))
     }
@@ -126,11 +126,6 @@ impl Pair<'_> {
     }
 }
 
-fn definition(column: &Column, nullable: bool) -> String {
-    let collation = column.collation.as_ref().map(|name| format!(" COLLATE {name}")).unwrap_or_default();
-    format!("{} {}{collation} {}", ident(&column.name), column.column_type, if nullable { "NULL" } else { "NOT NULL" })
-}
-
 pub(super) fn modify(side: &Side, table: &str, column: &Column, nullable: bool) -> String {
-    side.alter(table, &format!("MODIFY {}", definition(column, nullable)))
+    side.alter(table, &format!("MODIFY {}", column.allowing_null(nullable).definition()))
 }

@@ -1,12 +1,12 @@
 //! A relation's columns exist, and compare exactly.
 
 use super::columns::modify;
-use super::{nearest, yaml_key};
+use super::yaml_key;
 use crate::config::Action;
 use crate::graph::Edge;
 use crate::preflight::facts::Facts;
 use crate::preflight::{Code, Finding};
-use crate::schema::{Collation, Column, Kind, Table};
+use crate::schema::{Collation, Column, Kind, Table, nearest};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let mut findings = Vec::new();

@@ -49,9 +49,3 @@ fn yaml_key(columns: &[String]) -> String {
         columns => format!("[{}]", columns.join(", ")),
     }
 }
-
-/// The name among these that a mistyped one most likely meant.
-fn nearest<'a>(name: &str, names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
-    let distance = |other: &String| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
-    names.into_iter().filter(|other| distance(other) <= 2.min(name.len() / 3)).min_by_key(|other| distance(other))
-}

@@ -79,7 +79,7 @@ fn unseen(facts: &Facts, receiver: &Side, sender: &Side) -> Option<Finding> {
     if receiver.replication.channels.is_some() || !sender.settings.is_on("log_bin") {
         return None;
     }
-    let privilege = if receiver.server.flavor == Flavor::MySql { "REPLICATION CLIENT" } else { "SLAVE MONITOR" };
+    let privilege = receiver.server.flavor.replica_status_privilege();
     let message = format!(
         "Both schemas are named {}, and the account cannot see whether this server is a replica of the {}. If it \
          is, both are the same data.",

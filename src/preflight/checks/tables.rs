@@ -1,8 +1,7 @@
-use super::nearest;
 use crate::mysql::ident;
 use crate::preflight::facts::{Facts, Place, Privilege, Side};
 use crate::preflight::{Code, Finding};
-use crate::schema::Table;
+use crate::schema::{Table, nearest};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let mut findings = Vec::new();

@@ -1,0 +1,107 @@
+//! The source's column defaults. When a column is added, the archive's old rows get what the source's old rows got,
+//! and so can still be restored.
+//!
+//! They come from `SHOW CREATE TABLE`: the catalogue mangles binary ones, and the two servers quote them differently.
+
+use std::collections::BTreeMap;
+
+use crate::mysql::{self, Connection, ident, literal, qualified};
+use crate::schema::{Column, Kind, Table};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Filler {
+    /// A literal or the current time, which both servers take after DEFAULT.
+    Constant(String),
+    Expression(String),
+}
+
+/// By the column's name.
+pub type Defaults = BTreeMap<String, Filler>;
+
+pub async fn read(connection: &mut Connection, schema: &str, table: &Table) -> mysql::Result<Defaults> {
+    let row = mysql::query_one(connection, format!("SHOW CREATE TABLE {}", qualified(schema, &table.name))).await?;
+    let lines: Vec<_> = row.bytes(1).unwrap_or_default().split(|&byte| byte == b'\n').collect();
+    let default = |column: &Column| {
+        let start = format!("  {} ", ident(&column.name));
+        let definition = lines.iter().find_map(|line| line.strip_prefix(start.as_bytes()))?;
+        Some((column.name.clone(), parse(definition, column)?))
+    };
+    Ok(table.columns.iter().filter_map(default).collect())
+}
+
+fn parse(definition: &[u8], column: &Column) -> Option<Filler> {
+    let value = *words(definition).iter().skip_while(|&&word| word != b"DEFAULT").nth(1)?;
+    if let [b'\'', quoted @ .., b'\''] = value {
+        let bytes = unescape(quoted);
+        return Some(Filler::Constant(match column.kind() {
+            Some(Kind::Bytes) => format!("X'{}'", hex::encode(bytes)),
+            _ => literal(&String::from_utf8_lossy(&bytes)),
+        }));
+    }
+    let text = String::from_utf8_lossy(value).into_owned();
+    let is_now = text.to_lowercase().starts_with("current_timestamp") && column.data_type != "date";
+    match text.as_str() {
+        "NULL" => None,
+        _ if is_now || !text.contains(['(', '`']) => Some(Filler::Constant(text)),
+        _ => Some(Filler::Expression(text)),
+    }
+}
+
+/// Splits at the spaces and commas that are outside quotes and brackets.
+fn words(definition: &[u8]) -> Vec<&[u8]> {
+    let (mut quote, mut escaped, mut depth) = (None, false, 0);
+    let ends_word = |&byte: &u8| {
+        match (quote, byte) {
+            _ if std::mem::take(&mut escaped) => {}
+            (Some(b'\''), b'\\') => escaped = true,
+            (Some(open), _) if byte == open => quote = None,
+            (None, b'\'' | b'`') => quote = Some(byte),
+            (None, b'(') => depth += 1,
+            (None, b')') => depth -= 1,
+            (None, b' ' | b',') => return depth == 0,
+            _ => {}
+        }
+        false
+    };
+    definition.split(ends_word).collect()
+}
+
+fn unescape(quoted: &[u8]) -> Vec<u8> {
+    let (mut bytes, mut rest) = (Vec::new(), quoted.iter().copied());
+    while let Some(byte) = rest.next() {
+        bytes.extend(match (byte, matches!(byte, b'\\' | b'\'').then(|| rest.next()).flatten()) {
+            (b'\\', Some(b'0')) => Some(0),
+            (b'\\', Some(b'n')) => Some(b'\n'),
+            (b'\\', Some(b'r')) => Some(b'\r'),
+            (b'\\', Some(b'Z')) => Some(0x1a),
+            (_, escaped) => escaped.or(Some(byte)),
+        });
+    }
+    bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn default(definition: &str) -> Option<Filler> {
+        parse(definition.as_bytes(), &Column::sample(definition.split(' ').next().unwrap()))
+    }
+
+    #[test]
+    fn the_word_default_inside_quotes_is_only_text() {
+        assert_eq!(default("int NOT NULL COMMENT 'no DEFAULT 5 here',"), None);
+        assert_eq!(default("enum('a DEFAULT b','c') DEFAULT 'c',"), Some(Filler::Constant("'c'".into())));
+    }
+
+    #[test]
+    fn literals_are_told_from_expressions() {
+        assert_eq!(
+            default("varchar(9) DEFAULT 'it''s, (x)' COMMENT 'y',"),
+            Some(Filler::Constant("'it''s, (x)'".into()))
+        );
+        assert_eq!(default(r"varbinary(4) DEFAULT '\0\\a',"), Some(Filler::Constant("X'005c61'".into())));
+        assert_eq!(default("int DEFAULT ((1 + `a`)),"), Some(Filler::Expression("((1 + `a`))".into())));
+        assert_eq!(default("int DEFAULT NULL,"), None);
+    }
+}

@@ -1,0 +1,55 @@
+use crate::mysql::{self, Connection, Flavor, Server};
+use crate::schema::{Collation, Column, Fit, Kind};
+
+/// What the destination server can declare.
+pub struct Dialect {
+    pub flavor: Flavor,
+    /// Each charset with one of its collations.
+    collations: Vec<(String, String)>,
+}
+
+impl Dialect {
+    pub async fn read(connection: &mut Connection) -> mysql::Result<Self> {
+        let flavor = Server::read(connection).await?.flavor;
+        let sql = "SELECT * FROM information_schema.collation_character_set_applicability";
+        let pair = |row: &mysql::TextRow| {
+            let collation = row.named("full_collation_name").or_else(|| row.named("collation_name"))?;
+            Some((row.named("character_set_name")?, collation))
+        };
+        Ok(Self { flavor, collations: mysql::query(connection, sql).await?.iter().filter_map(pair).collect() })
+    }
+
+    /// The plain column that holds a source column's values here. `None` if this server has no such type or charset.
+    pub fn column_for(&self, source: &Column) -> Option<Column> {
+        // A generated column is stored, so that the archive needs none of the functions behind it.
+        let mut column = Column { generated: false, nullable: source.nullable || source.generated, ..source.clone() };
+        match (self.flavor, source.kind()?) {
+            (Flavor::MariaDb, Kind::Json) => {
+                column = column.retyped("longtext");
+                (column.charset, column.collation) = (Some("utf8mb4".to_owned()), Some("utf8mb4_bin".to_owned()));
+            }
+            (Flavor::MariaDb, _) if source.data_type == "geomcollection" => {
+                column = column.retyped("geometrycollection")
+            }
+            (Flavor::MySql, Kind::Printed) => return None,
+            _ => {}
+        }
+        if let Some(name) = &column.collation {
+            column.collation = Some(self.collation_for(column.charset(), name)?.clone());
+        }
+        (column.fit_for(source) != Fit::Narrower).then_some(column)
+    }
+
+    /// The same collation, or else the nearest under which no two different keys become one.
+    fn collation_for(&self, charset: &str, name: &str) -> Option<&String> {
+        let wanted = Collation::named(name);
+        let same_charset = |own: &str| own == charset || (own, charset) == ("utf8", "utf8mb3");
+        let offered = self.collations.iter().filter(|(own, _)| same_charset(own)).map(|(_, collation)| collation);
+        offered
+            .filter(|own| Collation::named(own).separates_all_of(&wanted) || Collation::named(own).is_binary())
+            .min_by_key(|own| {
+                let rules = Collation::named(own);
+                (*own != name, !rules.separates_all_of(&wanted), rules.is_binary(), rules != wanted, own.len())
+            })
+    }
+}

@@ -1,0 +1,71 @@
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::config::{Config, Job};
+use crate::graph::Graph;
+use crate::mysql::{Flavor, ident, qualified};
+use crate::schema::Account;
+
+/// GRANT statements: all that `archive`, `copy-only` and `purge` need, and what `restore` needs on top.
+#[derive(Debug, Default, Serialize)]
+pub struct LeastGrants {
+    pub source: Vec<String>,
+    pub destination: Vec<String>,
+    pub source_for_restore: Vec<String>,
+    pub destination_for_restore: Vec<String>,
+    #[serde(skip)]
+    filter_reads_more: bool,
+}
+
+impl LeastGrants {
+    pub fn new(config: &Config, jobs: &[&Job], reader: &Account, writer: &Account, flavors: [Flavor; 2]) -> Self {
+        let mut moves = IndexMap::<String, bool>::new();
+        for node in jobs.iter().flat_map(|job| Graph::new(job).tables) {
+            *moves.entry(node.name).or_default() |= node.moves;
+        }
+        let at_source = |privileges: &str, object: &str| format!("GRANT {privileges} ON {object} TO {reader};");
+        let at_archive = |privileges: &str, object: &str| format!("GRANT {privileges} ON {object} TO {writer};");
+        let (source, archive) = (&config.source.endpoint.database, &config.destination.endpoint.database);
+        let tracking = format!("{}.*", ident(&config.job_schema));
+        let mut grants = Self {
+            // PROCESS shows the constraints of other schemas, and TRIGGER the triggers.
+            source: vec![at_source("PROCESS", "*.*")],
+            destination: vec![at_archive("SELECT, INSERT, UPDATE, DELETE, CREATE, CREATE VIEW", &tracking)],
+            source_for_restore: Vec::new(),
+            destination_for_restore: vec![at_archive("PROCESS", "*.*")],
+            filter_reads_more: jobs.iter().any(|job| job.filter.reads_other_rows()),
+        };
+        // Only between schemas of one name must a run see that neither side replicates the other.
+        if source.eq_ignore_ascii_case(archive) {
+            grants.source_for_restore.push(at_source(flavors[0].replica_status_privilege(), "*.*"));
+            grants.destination.push(at_archive(flavors[1].replica_status_privilege(), "*.*"));
+        }
+        // Table by table, so that the accounts reach nothing else.
+        for (table, moves) in moves {
+            let original = qualified(source, &table);
+            grants.source.push(at_source(if moves { "SELECT, DELETE, TRIGGER" } else { "SELECT" }, &original));
+            if moves {
+                let privileges =
+                    if *archive == config.job_schema { "TRIGGER" } else { "SELECT, INSERT, DELETE, TRIGGER" };
+                grants.destination.push(at_archive(privileges, &qualified(archive, &table)));
+                grants.source_for_restore.push(at_source("INSERT", &original));
+            }
+        }
+        grants
+    }
+}
+
+impl fmt::Display for LeastGrants {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let more = if self.filter_reads_more { ", beside SELECT on the other tables that `where` reads" } else { "" };
+        let sections = [
+            (format!("The least that the source's account needs{more}"), &self.source),
+            ("The least that the destination's account needs, once its tables exist".to_owned(), &self.destination),
+            ("Only for restore, on the source".to_owned(), &self.source_for_restore),
+            ("Only for restore, on the destination".to_owned(), &self.destination_for_restore),
+        ];
+        sections.iter().try_for_each(|(title, grants)| writeln!(f, "{title}:\n  {}", grants.join("\n  ")))
+    }
+}

@@ -1,0 +1,96 @@
+//! Writes the draft by hand, since a YAML library writes no comments.
+
+use itertools::Itertools;
+
+use super::link::{Backing, Link};
+use super::tree::Tree;
+use crate::config::{Action, Filter};
+
+pub fn job(name: &str, filter: &Filter, tree: &Tree) -> String {
+    let mut lines = vec![
+        "jobs:".to_owned(),
+        format!("  {}:", scalar(name)),
+        format!("    root_table: {}", scalar(&tree.root)),
+        format!("    primary_key: {}", key(&tree.primary_key)),
+        format!("    where: {}", quoted(&filter.to_string())),
+    ];
+    let relations = relations(tree, &tree.root);
+    let has = |text: &str| relations.iter().any(|line| line.contains(text));
+    if has("action: block") {
+        lines.push(
+            "    # `action: block` keeps a root in the source while a row that is not leaving refers to its family."
+                .into(),
+        );
+        lines.push("    # Remove it where those rows should go too.".to_owned());
+    }
+    if tree.guesses() > 0 {
+        lines.push(
+            "    # No constraint backs the relations that are commented out. Un-comment those that are real.".into(),
+        );
+    }
+    lines.extend(relations.iter().map(|line| format!("    {line}")));
+    lines.join("\n") + "\n"
+}
+
+pub fn comment(text: &str) -> String {
+    format!("# {}", text.replace(|c: char| c.is_control() || c.is_whitespace(), " "))
+}
+
+fn relations(tree: &Tree, table: &str) -> Vec<String> {
+    let items =
+        tree.links_of(table).iter().flat_map(|link| item(tree, link)).map(|line| format!("  {line}")).collect_vec();
+    if items.is_empty() { items } else { std::iter::once("relations:".to_owned()).chain(items).collect() }
+}
+
+fn item(tree: &Tree, link: &Link) -> Vec<String> {
+    if link.backing == Backing::Unusable {
+        let (table, column, why) = (&link.table, link.foreign_key.join(", "), link.remarks.join("; "));
+        return vec![comment(&format!("{table}.{column} may refer here too, but {why}"))];
+    }
+    let (fields, nested) = (fields(link), if link.expands { relations(tree, &link.table) } else { Vec::new() });
+    let mut lines = match nested.is_empty() {
+        true => vec![format!("- {{{}}}", fields.join(", "))],
+        false => {
+            let lead = |place| if place == 0 { '-' } else { ' ' };
+            fields.iter().chain(&nested).enumerate().map(|(place, line)| format!("{} {line}", lead(place))).collect()
+        }
+    };
+    if !link.remarks.is_empty() {
+        lines[0] += &format!("  {}", comment(&link.remarks.join("; ")));
+    }
+    // A guess within a guess is commented twice, so that each is a decision of its own.
+    if link.backing == Backing::Guess { lines.iter().map(|line| format!("# {line}")).collect() } else { lines }
+}
+
+fn fields(link: &Link) -> Vec<String> {
+    let fields = [
+        ("table", Some(scalar(&link.table))),
+        ("primary_key", Some(key(&link.primary_key))),
+        ("foreign_key", Some(key(&link.foreign_key))),
+        ("references", link.references.as_deref().map(key)),
+        ("match", link.matches.as_ref().map(|(column, value)| format!("{{{}: {}}}", scalar(column), scalar(value)))),
+        ("dependency_type", link.one_to_one.then(|| quoted("1-1"))),
+        ("action", (link.action == Action::Block).then(|| link.action.to_string())),
+    ];
+    fields.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}", value?))).collect()
+}
+
+fn key(columns: &[String]) -> String {
+    match columns {
+        [column] => scalar(column),
+        columns => format!("[{}]", columns.iter().map(|column| scalar(column)).join(", ")),
+    }
+}
+
+/// Bare where every YAML reader would take it for this text.
+fn scalar(text: &str) -> String {
+    let is_word =
+        text.starts_with(char::is_alphabetic) && text.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    let is_keyword = ["null", "true", "false", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
+    if is_word && !is_keyword { text.to_owned() } else { quoted(text) }
+}
+
+/// A JSON string is a YAML string.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}

@@ -1,0 +1,88 @@
+use super::{assert_finds, paste_remedies};
+use crate::harness::*;
+
+fn sign_in(w: &mut World, side: &str, user: &str) {
+    w.config[side]["user"] = json!(user);
+    w.config[side]["password"] = json!(user);
+}
+
+/// MySQL 8.4 shows InnoDB's list of constraints to anyone.
+fn with_unseen_constraints<'a>(others: &[&'a str]) -> Vec<&'a str> {
+    others.iter().copied().chain(is_mariadb().then_some("constraints-unseen")).collect()
+}
+
+fn one_table() -> World {
+    let mut w = World::new();
+    w.create("CREATE TABLE t (id INT PRIMARY KEY, v INT)");
+    w.job("t", "id < 9", []);
+    w
+}
+
+#[test]
+fn a_reader_may_copy_and_the_remedies_let_it_delete() {
+    let mut w = one_table();
+    let user = w.source.account(&[&format!("SELECT ON {}.*", w.source.name)]);
+    sign_in(&mut w, "source", &user);
+    assert_finds(&w, "copy-only", &[]);
+    assert_finds(&w, "purge --force-triggers", &with_unseen_constraints(&["missing-privilege"]));
+    paste_remedies(
+        &w,
+        &assert_finds(&w, "archive", &with_unseen_constraints(&["missing-privilege", "triggers-unseen"])),
+    );
+    assert_finds(&w, "archive", &[]);
+    paste_remedies(&w, &assert_finds(&w, "restore", &["missing-privilege"]));
+    assert_finds(&w, "restore", &[]);
+}
+
+#[test]
+fn the_archive_and_the_tracking_schema_each_name_what_is_lacking() {
+    let mut w = one_table();
+    let tracking = Db::fresh(&w.destination.server, "tracking");
+    w.config["destination"]["job_schema"] = json!(tracking.name);
+    let user = w
+        .destination
+        .account(&[&format!("SELECT ON {}.*", w.destination.name), &format!("SELECT, INSERT ON {}.*", tracking.name)]);
+    sign_in(&mut w, "destination", &user);
+    assert_finds(&w, "purge", &["missing-privilege"]);
+    let report = assert_finds(&w, "archive", &["missing-privilege", "missing-privilege", "triggers-unseen"]);
+    assert!(report.to_string().contains("GRANT UPDATE, DELETE, CREATE, CREATE VIEW ON"), "{report}");
+    paste_remedies(&w, &report);
+    assert_finds(&w, "archive", &[]);
+    tracking.sql(&format!("DROP DATABASE {}", tracking.name));
+}
+
+#[test]
+fn privileges_count_through_a_role_once_it_is_the_default() {
+    let mut w = one_table();
+    let (app, user) = (w.source.name.clone(), w.source.account(&[&format!("SELECT ON {}.*", w.source.name)]));
+    w.source.sql(&format!(
+        "CREATE ROLE inner_{user}; GRANT DELETE, TRIGGER ON {app}.* TO inner_{user}; GRANT PROCESS ON *.* TO inner_{user};
+         CREATE ROLE outer_{user}; GRANT inner_{user} TO outer_{user}; GRANT outer_{user} TO {user}"
+    ));
+    sign_in(&mut w, "source", &user);
+    assert_finds(&w, "archive", &with_unseen_constraints(&["missing-privilege", "triggers-unseen"]));
+    w.source.sql(&format!("SET DEFAULT ROLE outer_{user} {} {user}", if is_mariadb() { "FOR" } else { "TO" }));
+    assert_finds(&w, "archive", &[]);
+}
+
+#[test]
+fn an_account_that_sees_only_some_columns_may_not_archive() {
+    let mut w = one_table();
+    w.source.sql("ALTER TABLE t ADD secret INT INVISIBLE");
+    let user =
+        w.source.account(&[&format!("SELECT (id, v), DELETE, TRIGGER ON {}.t", w.source.name), "PROCESS ON *.*"]);
+    sign_in(&mut w, "source", &user);
+    w.run("validate").assert_code(3).assert_says("[columns-unseen]");
+}
+
+#[test]
+fn a_wrong_password_is_told_from_a_server_that_is_down() {
+    let mut w = one_table();
+    w.config["destination"]["password"] = json!("wrong-secret");
+    let report = assert_finds(&w, "archive", &["refused"]);
+    assert!(!report.unreachable() && !report.to_string().contains("wrong-secret"), "{report}");
+
+    let mut w = one_table();
+    w.proxy_source().on_statement(|_| Verdict::Cut);
+    assert!(assert_finds(&w, "archive", &["unreachable"]).unreachable());
+}

@@ -1,0 +1,80 @@
+//! `validate`: each check finds its fault, its remedy cures it, and ordinary set-ups raise no alarm.
+
+mod accounts;
+mod relations;
+mod replicas;
+mod servers;
+mod structure;
+
+use itertools::Itertools;
+use rowferry::config::{Config, Mode};
+use rowferry::preflight::{self, Code, Finding, Report, Scope};
+use strum::IntoEnumIterator;
+
+use crate::harness::*;
+
+fn validate(w: &World, mode: &str) -> Report {
+    let run = w.run(&format!("validate --json --mode {mode}"));
+    let report: Report = serde_json::from_value(run.json()["jobs"][0].clone()).unwrap();
+    run.assert_code(if report.passed() { 0 } else { 3 });
+    report
+}
+
+/// Exactly these findings: a code alone for an error, and with a `?` after it for a warning.
+#[track_caller]
+fn assert_finds(w: &World, mode: &str, expected: &[&str]) -> Report {
+    let report = validate(w, mode);
+    let errors = report.errors().map(|finding| finding.code.to_string());
+    let found = errors.chain(report.warnings().map(|finding| format!("{}?", finding.code)));
+    assert_eq!(found.sorted().collect_vec(), expected.iter().copied().sorted().collect_vec(), "{report}");
+    report
+}
+
+/// Runs the lines to paste, each on the server that its finding names.
+#[track_caller]
+fn paste_remedies(w: &World, report: &Report) {
+    for Finding { subject, remedy, .. } in &report.findings {
+        let side = if subject.starts_with("destination") { &w.destination } else { &w.source };
+        side.sql(&remedy.lines().skip(1).join("\n"));
+    }
+}
+
+#[test]
+fn the_shop_passes_in_every_mode_and_nothing_is_written() {
+    let mut w = World::shop(30);
+    w.config["jobs"]["job"]["relations"][1]["dependency_type"] = json!("1-1");
+    for mode in ["archive", "copy-only", "purge", "restore"] {
+        assert_finds(&w, mode, &[]);
+    }
+    w.run("validate").assert_ok().assert_says("Job job is ready for archive");
+    assert_eq!(w.rows(&w.source), w.expected.before);
+    assert_eq!(w.destination.column("SHOW TABLES"), w.tables);
+}
+
+#[test]
+fn without_a_name_every_job_is_checked_and_every_finding_is_told() {
+    let mut w = World::shop(3);
+    w.config["jobs"]["other"] = json!({"root_table": "shipments", "primary_key": "ID", "where": "nonsense = 1"});
+    let run = w.run_args(&["validate"]);
+    run.assert_code(3).assert_says("Job job is ready").assert_says("Job other is NOT ready");
+    run.assert_says("[key-capitals]").assert_says("[undeclared-relation]").assert_says("[filter-refused]");
+}
+
+#[test]
+fn skipping_the_checks_keeps_those_that_guard_data() {
+    let mut w = World::shop(3);
+    w.job("orders", "nonsense = 1", [relation("items", "order_id", [])]);
+    let config = Config::load(&w.write_config()).unwrap();
+    let scope = Scope { only_unskippable: true, ..Scope::full(Mode::Archive) };
+    let report = block_on(preflight::check(&config, config.job("job").unwrap(), scope));
+    assert_eq!(report.findings.iter().map(|finding| finding.code).collect_vec(), [Code::UndeclaredRelation]);
+}
+
+#[test]
+fn the_manual_lists_every_code_and_says_which_can_be_skipped() {
+    let page = include_str!("../../../docs/promises.md");
+    for code in Code::iter() {
+        let entry = format!("`{code}`{}", if code.can_be_skipped() { "†" } else { "" });
+        assert!(page.contains(&format!("{entry} ")) || page.contains(&format!("{entry},")), "{entry} is not listed");
+    }
+}

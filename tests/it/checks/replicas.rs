@@ -1,0 +1,80 @@
+use super::assert_finds;
+use crate::harness::*;
+
+const TABLE: &str = "CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY)";
+
+fn logging(options: &[&str]) -> Server {
+    let common = [
+        "--log-bin",
+        "--sync-binlog=1",
+        "--log-slave-updates",
+        "--loose-gtid-mode=ON",
+        "--loose-enforce-gtid-consistency=ON",
+    ];
+    Server::start(&[&common, options].concat())
+}
+
+/// A job from the schema `shop` of one server to that of another.
+fn between(source: &Server, destination: &Server) -> World {
+    let mut w = World::new();
+    (w.config["source"], w.config["destination"]) = (source.db("shop").config(), destination.db("shop").config());
+    w.job("t", "id < 9", []);
+    w
+}
+
+#[test]
+fn replicas_that_carry_the_schema_are_refused_and_no_others() {
+    let [primary, replica, far, stranger] = std::thread::scope(|scope| {
+        let ids = ["--server-id=1", "--server-id=2", "--server-id=3", "--server-id=4"];
+        ids.map(|id| scope.spawn(move || logging(&[id]))).map(|start| start.join().unwrap())
+    });
+    replica.replicate_from(&primary);
+    far.replicate_from(&replica);
+    primary.sql(TABLE);
+    stranger.sql(TABLE);
+    replica.catch_up_with(&primary);
+    far.catch_up_with(&replica);
+
+    assert_finds(&between(&primary, &replica), "archive", &["same-data"]);
+    assert_finds(&between(&replica, &primary), "archive", &["same-data"]);
+    assert_finds(&between(&primary, &far), "archive", &["same-data"]);
+    // Each side may be a replica of somebody else.
+    assert_finds(&between(&stranger, &replica), "archive", &[]);
+    assert_finds(&between(&replica, &stranger), "archive", &[]);
+
+    // A schema of another name on the replica is its own.
+    replica.sql("CREATE DATABASE cold; CREATE TABLE cold.t (id INT PRIMARY KEY)");
+    let mut w = between(&primary, &replica);
+    w.config["destination"]["database"] = json!("cold");
+    assert_finds(&w, "archive", &[]);
+
+    replica.sql("STOP REPLICA");
+    assert_finds(&between(&primary, &replica), "archive", &["same-data"]);
+
+    let mut blind = between(&primary, &replica);
+    let user = replica.db("shop").account(&["ALL ON shop.*"]);
+    blind.config["destination"] = replica.db("shop").config().with("user", &user).with("password", &user);
+    let report = assert_finds(&blind, "archive", &["replication-unseen"]);
+    replica.sql(report.findings[0].remedy.lines().last().unwrap());
+    assert_finds(&blind, "archive", &["same-data"]);
+
+    let filter = |maria: &str, mysql: &str| replica.sql(if is_mariadb() { maria } else { mysql });
+    filter(
+        "SET GLOBAL replicate_wild_do_table = 'blog.%'",
+        "CHANGE REPLICATION FILTER REPLICATE_WILD_DO_TABLE = ('blog.%')",
+    );
+    assert_finds(&between(&primary, &replica), "archive", &[]);
+    filter(
+        "SET GLOBAL replicate_wild_do_table = '', GLOBAL replicate_rewrite_db = 'a->b,shop->cold'",
+        "CHANGE REPLICATION FILTER REPLICATE_WILD_DO_TABLE = (), REPLICATE_REWRITE_DB = ((a, b), (shop, cold))",
+    );
+    assert_finds(&w, "archive", &["same-data"]);
+}
+
+#[test]
+fn a_server_with_the_same_id_and_schema_is_another_server() {
+    let (original, clone) = (logging(&["--server-id=1"]), logging(&["--server-id=1"]));
+    original.sql(TABLE);
+    clone.sql(TABLE);
+    assert_finds(&between(&original, &clone), "archive", &[]);
+}

@@ -1,0 +1,58 @@
+use super::{assert_finds, paste_remedies};
+use crate::harness::*;
+
+#[test]
+fn one_schema_under_two_addresses_is_refused_and_two_schemas_on_one_server_pass() {
+    let mut w = World::on(Server::source(), Server::source()).with_shop(3, "RESTRICT");
+    assert_finds(&w, "archive", &[]);
+    w.config["destination"] = w.source.config();
+    w.proxy_source();
+    for mode in ["archive", "copy-only", "restore"] {
+        assert_finds(&w, mode, &["same-data"]);
+    }
+    assert_finds(&w, "purge", &[]);
+}
+
+#[test]
+fn settings_count_on_the_side_and_in_the_mode_that_they_endanger() {
+    let server = Server::start(&[
+        "--log-bin",
+        "--sync-binlog=0",
+        "--innodb-flush-log-at-trx-commit=2",
+        "--binlog-format=STATEMENT",
+    ]);
+    let mut to = World::on(Server::source(), server.clone()).with_shop(3, "RESTRICT");
+    let from = World::on(server.clone(), Server::destination()).with_shop(3, "RESTRICT");
+
+    assert_finds(&to, "copy-only", &[]);
+    let report = assert_finds(&to, "archive", &["not-durable"]);
+    to.config["safety"] = json!({"allow_non_durable_destination": true});
+    assert_finds(&to, "archive", &["not-durable?"]);
+    paste_remedies(&to, &report);
+    assert_finds(&to, "archive", &[]);
+
+    assert_finds(&from, "copy-only", &[]);
+    paste_remedies(&from, &assert_finds(&from, "purge", &["binlog-format"]));
+    assert_finds(&from, "archive", &[]);
+
+    server.sql("SET GLOBAL read_only = 1");
+    assert_finds(&from, "copy-only", &[]);
+    assert_finds(&from, "archive", &["read-only"]);
+    assert_finds(&to, "purge", &["read-only"]);
+}
+
+#[test]
+fn odd_modes_and_names_that_ignore_capitals_change_no_finding() {
+    let mode = "--sql-mode=ANSI,NO_BACKSLASH_ESCAPES,ONLY_FULL_GROUP_BY,PAD_CHAR_TO_FULL_LENGTH";
+    // MySQL takes this option only when its data folder is made.
+    let folding = if is_mariadb() { "--lower-case-table-names=1" } else { "--partial-revokes=ON" };
+    let server = Server::start(&[mode, folding, "--character-set-server=latin1"]);
+    let mut w = World::on(server.clone(), server).with_shop(3, "CASCADE");
+    let root = if is_mariadb() { "ORDERS" } else { "orders" };
+    w.config["jobs"]["job"]["root_table"] = json!(root);
+    assert_finds(&w, "archive", &[]);
+
+    w.source.sql("CREATE TRIGGER gone AFTER DELETE ON orders FOR EACH ROW SET @seen = 1");
+    w.job(root, "id = 1", [relation("items", "order_id", []).with("dependency_type", "1-1")]);
+    assert_finds(&w, "archive", &["undeclared-relation", "delete-trigger", "not-one-to-one?"]);
+}

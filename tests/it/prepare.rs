@@ -1,0 +1,124 @@
+use itertools::Itertools;
+
+use crate::harness::*;
+
+fn bare_archive(source: &str) -> World {
+    let mut w = World::new();
+    w.create_each(source, "DO 1");
+    w
+}
+
+#[test]
+fn the_archive_gets_keys_and_lookup_indexes_and_nothing_that_could_refuse_a_row() {
+    let mut w = bare_archive(
+        "CREATE TABLE users (id INT AUTO_INCREMENT PRIMARY KEY, login VARCHAR(20) NOT NULL UNIQUE, age INT CHECK (age > 0),
+           twice INT AS (age * 2), secret INT DEFAULT 0 INVISIBLE, doc JSON, place POINT, kind ENUM('a\\\\b', 'it''s'),
+           seen TIMESTAMP DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP, name TINYTEXT CHARSET latin1, KEY (age));
+         CREATE TABLE notes (body TEXT, login VARCHAR(20), n INT, PRIMARY KEY (n, body(9)),
+           FOREIGN KEY (login) REFERENCES users (login));
+         CREATE TABLE bans (id INT PRIMARY KEY, user_id INT, FOREIGN KEY (user_id) REFERENCES users (id));
+         CREATE TRIGGER greet BEFORE INSERT ON users FOR EACH ROW SET NEW.age = 1",
+    );
+    let notes = relation("notes", "login", []).with("primary_key", ["body", "n"]).with("references", "login");
+    w.job("users", "id < 9", [notes, relation("bans", "user_id", []).with("action", "block")]);
+    w.destination.sql(&format!("DROP DATABASE {}", w.destination.name));
+
+    // What is printed is a script, and printing changes nothing.
+    let script = w.run("prepare").assert_ok().stdout.clone();
+    w.run("validate").assert_code(3).assert_says("rowferry prepare --job job --apply");
+    w.destination.server.sql(&format!("{script}\nDO 1"));
+    w.run("validate").assert_ok();
+    w.run("validate --mode restore --force-triggers").assert_ok();
+    w.run("prepare --apply").assert_ok().assert_says("need no change");
+
+    let indexes = w.destination.sql(
+        "SELECT table_name, non_unique, GROUP_CONCAT(column_name ORDER BY seq_in_index) FROM information_schema.statistics
+         WHERE table_schema = DATABASE() GROUP BY table_name, index_name, non_unique ORDER BY 1, 2",
+    );
+    let indexes = indexes.iter().map(|index| index.join(" ")).collect_vec();
+    assert_eq!(indexes, ["notes 0 n,body", "notes 1 login", "users 0 id", "users 1 login"]);
+    let others =
+        "information_schema.table_constraints WHERE table_schema = DATABASE() AND constraint_type <> 'PRIMARY KEY'";
+    assert_eq!(w.destination.count(others), 0);
+}
+
+#[test]
+fn run_again_it_follows_the_source_and_old_rows_get_the_sources_defaults() {
+    let mut w = bare_archive(
+        "CREATE TABLE t (id INT PRIMARY KEY, grows VARCHAR(5) CHARSET latin1, shrinks VARCHAR(50), loosens INT NOT NULL,
+           dropped INT NOT NULL, state ENUM('a', 'c'))",
+    );
+    w.job("t", "id < 9", []);
+    w.run("prepare --apply").assert_ok().assert_says("CREATE TABLE");
+    for side in [&w.source, &w.destination] {
+        side.sql("INSERT INTO t VALUES (1, 'é', 'short', 2, 3, 'c')");
+    }
+    w.destination.sql("INSERT INTO t VALUES (2, '', REPEAT('x', 50), 2, 3, 'a')");
+    w.source.sql(
+        "ALTER TABLE t MODIFY id BIGINT, MODIFY grows VARCHAR(9) CHARSET utf8mb4, MODIFY shrinks VARCHAR(5),
+           MODIFY loosens INT NULL, DROP dropped, MODIFY state ENUM('a', 'b', 'c'),
+           ADD a VARCHAR(20) NOT NULL DEFAULT 'it''s \\\\ DEFAULT, é', ADD b INT NOT NULL, ADD c INT DEFAULT -7,
+           ADD d VARBINARY(4) NOT NULL DEFAULT 0x00FF27, ADD e BIT(3) NOT NULL DEFAULT 5, ADD f INT NOT NULL DEFAULT (1 + 2),
+           ADD g TEXT NOT NULL DEFAULT ('q'), ADD h TIMESTAMP NOT NULL DEFAULT '2001-02-03 04:05:06', ADD i DATE",
+    );
+    w.run("validate").assert_code(3);
+    w.run("prepare --apply").assert_ok();
+    w.run("validate").assert_ok();
+    w.run("prepare").assert_ok().assert_says("need no change");
+
+    assert_eq!(w.rows_where(&w.destination, &[("t", "id = 1")]), w.rows(&w.source));
+    assert_eq!(w.destination.sql("SELECT LENGTH(shrinks), dropped, state FROM t WHERE id = 2"), [["50", "3", "a"]]);
+}
+
+#[test]
+fn a_change_that_could_alter_archived_values_is_left_to_a_person() {
+    let mut w = World::new();
+    w.create_each(
+        "CREATE TABLE t (id INT PRIMARY KEY, v INT, more INT)",
+        "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9))",
+    );
+    w.job("t", "id < 9", []);
+    w.run("prepare --apply").assert_code(3).assert_says("NOT DONE: t.v is varchar(9)");
+    assert_eq!(w.destination.column("SHOW COLUMNS FROM t"), ["id", "v", "more"]);
+}
+
+#[test]
+fn nothing_is_applied_to_the_source_under_another_address() {
+    let mut w = bare_archive("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE c (id INT PRIMARY KEY, t_id INT)");
+    w.job("t", "id < 9", [relation("c", "t_id", [])]);
+    w.config["destination"] = w.source.config();
+    w.run("prepare --apply").assert_code(3).assert_says("same data");
+    assert_eq!(w.source.sql("SHOW INDEX FROM c").len(), 1);
+}
+
+#[test]
+fn accounts_with_exactly_the_printed_grants_can_do_the_job() {
+    let mut w = World::shop(30);
+    w.source
+        .sql("CREATE TABLE holds (id INT PRIMARY KEY, order_id BIGINT, FOREIGN KEY (order_id) REFERENCES orders (id))");
+    w.config["jobs"]["job"]["relations"]
+        .as_array_mut()
+        .unwrap()
+        .push(relation("holds", "order_id", []).with("action", "block"));
+    w.destination.sql("DROP TABLE parcels, shipments, items, orders");
+    let tracking = w.destination.server.db(&format!("{}_tracking", w.destination.name));
+    w.config["destination"]["job_schema"] = json!(tracking.name);
+    w.run("prepare --apply").assert_ok();
+
+    for (side, db) in [("source", w.source.clone()), ("destination", w.destination.clone())] {
+        let user = db.account(&[]);
+        (w.config[side]["user"], w.config[side]["password"]) = (json!(user), json!(user));
+    }
+    // Accounts that may do nothing yet are still told what to ask for.
+    let grants = w.run("prepare --json").json()["grants"].take();
+    let grant =
+        |db: &Db, list: &str| db.sql(&grants[list].as_array().unwrap().iter().map(|g| g.as_str().unwrap()).join(""));
+    grant(&w.source, "source");
+    grant(&w.destination, "destination");
+    w.run("validate").assert_ok().assert_says("is ready for archive.");
+    w.run("dry-run").assert_ok();
+    w.assert_copied(&w.run("copy-only"));
+    w.assert_moved(&w.run("archive"));
+    w.run("status").assert_ok();
+    tracking.sql(&format!("DROP DATABASE {}", tracking.name));
+}
