@@ -153,7 +153,11 @@ impl Shape {
                 edge: edge.clone(),
                 link,
                 by: edge.foreign_key.iter().zip(&fields).map(by).collect(),
-                index: child_index(&child.from.table, edge),
+                index: child
+                    .from
+                    .table
+                    .lookup_index(&edge.foreign_key, edge.matches.keys())
+                    .map(|index| index.name.clone()),
                 backed: !behind.is_empty(),
                 restricts: behind.iter().any(|key| key.on_delete == DeleteRule::Restrict),
                 matches: match_condition(edge, ""),
@@ -187,13 +191,4 @@ fn guards(parent: &Table, referenced: &[String]) -> Vec<String> {
         return Vec::new();
     }
     fitting().map(|index| index.name.clone()).collect()
-}
-
-/// The index that narrows the search most: it starts with the foreign key and as many of the matched columns as any.
-fn child_index(child: &Table, edge: &Edge) -> Option<String> {
-    let extras = edge.matches.keys().cloned().powerset().sorted_by_key(|extra| std::cmp::Reverse(extra.len()));
-    extras.into_iter().find_map(|extra| {
-        let columns = [edge.foreign_key.clone(), extra].concat();
-        child.indexes_on(&columns).next().map(|index| index.name.clone())
-    })
 }

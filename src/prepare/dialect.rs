@@ -53,3 +53,33 @@ impl Dialect {
             })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn on(flavor: Flavor, collations: &[&str], column_type: &str, collation: Option<&str>) -> Option<String> {
+        let collations = collations.iter().map(|&name| ("utf8mb4".to_owned(), name.to_owned())).collect();
+        let source = Column { name: "c".into(), collation: collation.map(Into::into), ..Column::sample(column_type) };
+        Dialect { flavor, collations }.column_for(&source).map(|column| column.definition())
+    }
+
+    #[test]
+    fn a_collation_that_the_other_server_lacks_becomes_one_that_merges_no_keys() {
+        let text = |offered: &[&str], wanted| on(Flavor::MariaDb, offered, "text/utf8mb4", Some(wanted)).unwrap();
+        let old = ["utf8mb4_general_ci", "utf8mb4_bin", "utf8mb4_nopad_bin"];
+        let new = [&old[..], &["utf8mb4_uca1400_ai_ci", "utf8mb4_uca1400_nopad_ai_ci"]].concat();
+        assert_eq!(text(&new, "utf8mb4_general_ci"), "`c` text COLLATE utf8mb4_general_ci NOT NULL");
+        assert_eq!(text(&new, "utf8mb4_0900_ai_ci"), "`c` text COLLATE utf8mb4_uca1400_nopad_ai_ci NOT NULL");
+        assert_eq!(text(&old, "utf8mb4_0900_ai_ci"), "`c` text COLLATE utf8mb4_nopad_bin NOT NULL");
+    }
+
+    #[test]
+    fn json_becomes_text_on_mariadb_and_a_uuid_has_no_place_on_mysql() {
+        assert_eq!(
+            on(Flavor::MariaDb, &["utf8mb4_bin"], "json", None).unwrap(),
+            "`c` longtext COLLATE utf8mb4_bin NOT NULL"
+        );
+        assert_eq!(on(Flavor::MySql, &[], "uuid", None), None);
+    }
+}

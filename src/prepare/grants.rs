@@ -13,8 +13,8 @@ use crate::schema::Account;
 pub struct LeastGrants {
     pub source: Vec<String>,
     pub destination: Vec<String>,
-    pub source_for_restore: Vec<String>,
-    pub destination_for_restore: Vec<String>,
+    /// On the source.
+    pub for_restore: Vec<String>,
     #[serde(skip)]
     filter_reads_more: bool,
 }
@@ -30,18 +30,15 @@ impl LeastGrants {
         let (source, archive) = (&config.source.endpoint.database, &config.destination.endpoint.database);
         let tracking = format!("{}.*", ident(&config.job_schema));
         let mut grants = Self {
-            // PROCESS shows the constraints of other schemas, and TRIGGER the triggers.
+            // The global ones show the constraints of other schemas, and that neither side replicates the other.
             source: vec![at_source("PROCESS", "*.*")],
-            destination: vec![at_archive("SELECT, INSERT, UPDATE, DELETE, CREATE, CREATE VIEW", &tracking)],
-            source_for_restore: Vec::new(),
-            destination_for_restore: vec![at_archive("PROCESS", "*.*")],
+            destination: vec![
+                at_archive(flavors[1].replica_status_privilege(), "*.*"),
+                at_archive("SELECT, INSERT, UPDATE, DELETE, CREATE, CREATE VIEW", &tracking),
+            ],
+            for_restore: vec![at_source(flavors[0].replica_status_privilege(), "*.*")],
             filter_reads_more: jobs.iter().any(|job| job.filter.reads_other_rows()),
         };
-        // Only between schemas of one name must a run see that neither side replicates the other.
-        if source.eq_ignore_ascii_case(archive) {
-            grants.source_for_restore.push(at_source(flavors[0].replica_status_privilege(), "*.*"));
-            grants.destination.push(at_archive(flavors[1].replica_status_privilege(), "*.*"));
-        }
         // Table by table, so that the accounts reach nothing else.
         for (table, moves) in moves {
             let original = qualified(source, &table);
@@ -50,7 +47,7 @@ impl LeastGrants {
                 let privileges =
                     if *archive == config.job_schema { "TRIGGER" } else { "SELECT, INSERT, DELETE, TRIGGER" };
                 grants.destination.push(at_archive(privileges, &qualified(archive, &table)));
-                grants.source_for_restore.push(at_source("INSERT", &original));
+                grants.for_restore.push(at_source("INSERT", &original));
             }
         }
         grants
@@ -63,8 +60,7 @@ impl fmt::Display for LeastGrants {
         let sections = [
             (format!("The least that the source's account needs{more}"), &self.source),
             ("The least that the destination's account needs, once its tables exist".to_owned(), &self.destination),
-            ("Only for restore, on the source".to_owned(), &self.source_for_restore),
-            ("Only for restore, on the destination".to_owned(), &self.destination_for_restore),
+            ("Only for restore, on the source".to_owned(), &self.for_restore),
         ];
         sections.iter().try_for_each(|(title, grants)| writeln!(f, "{title}:\n  {}", grants.join("\n  ")))
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+
 use crate::mysql::{self, Connection, ident};
 
 /// The account that the server took a connection for. It prints as GRANT wants it.
@@ -51,10 +53,19 @@ impl Grants {
 
     /// Whether the account holds the privilege on the whole of the table.
     pub fn allow(&self, privilege: &str, schema: &str, table: &str) -> bool {
-        let gives = |line: &&Line| line.privileges.iter().any(|name| name == privilege || name == "ALL PRIVILEGES");
-        let lines: Vec<_> = self.covering(schema, table).filter(gives).collect();
-        let revoked = lines.iter().any(|line| line.revokes);
-        lines.iter().any(|line| !line.revokes && (line.schema.is_some() || !revoked))
+        let gives = |line: &Line| line.privileges.iter().any(|name| name == privilege || name == "ALL PRIVILEGES");
+        let (revoked, granted): (Vec<_>, Vec<_>) = self.covering(schema, table).partition(|line| line.revokes);
+        let globally =
+            granted.iter().any(|line| line.schema.is_none() && gives(line)) && !revoked.into_iter().any(gives);
+        // Of several patterns that match a schema, the server heeds only the one that it finds most specific.
+        let by_pattern = granted
+            .iter()
+            .filter(|line| line.table.is_none())
+            .filter_map(|line| Some((line.schema.as_ref()?, gives(line))));
+        let likeliest =
+            by_pattern.into_grouping_map().max().into_iter().min_set_by_key(|(pattern, _)| pattern.contains('%'));
+        let by_schema = !likeliest.is_empty() && likeliest.iter().all(|&(_, gives)| gives);
+        globally || by_schema || granted.iter().any(|line| line.table.is_some() && gives(line))
     }
 
     /// Whether SELECT is granted only column by column, so that the catalogue may hide other columns.
@@ -151,6 +162,7 @@ mod tests {
     fn other_objects_roles_and_partial_revokes_give_nothing() {
         for lines in [
             &["GRANT TRIGGER ON `my_shop`.`other` TO `u`@`%`"][..],
+            &["GRANT TRIGGER ON `my%`.* TO `u`@`%`", "GRANT SELECT ON `my_shop`.* TO `u`@`%`"],
             &["GRANT `TRIGGER` TO `u`@`%`"],
             &["GRANT ALL PRIVILEGES ON PROCEDURE `my_shop`.`t` TO `u`@`%`"],
             &["GRANT TRIGGER ON *.* TO `u`@`%`", "REVOKE TRIGGER ON `my_shop`.* FROM `u`@`%`"],

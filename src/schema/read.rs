@@ -6,7 +6,7 @@ use super::{Column, Fill, Index, Table};
 use crate::mysql::{self, Connection, TextRow, literal, qualified};
 
 /// Keeps a round trip's statements far below the smallest `max_allowed_packet` in use.
-const TABLES_PER_TRIP: usize = 100;
+const TABLES_PER_TRIP: usize = 25;
 
 /// The names of the schema's base tables that the account can see, sorted.
 pub async fn table_names(connection: &mut Connection, schema: &str) -> mysql::Result<Vec<String>> {
@@ -38,7 +38,7 @@ async fn with_columns(connection: &mut Connection, schema: &str, names: &[&str])
         format!(
             "SELECT {place}, NULL, table_type, engine FROM information_schema.tables {this}; \
              SELECT {place}, column_name, data_type, column_type, is_nullable = 'YES', character_set_name, \
-             collation_name, LENGTH(generation_expression) > 0, column_default IS NOT NULL, extra \
+             collation_name, generation_expression, column_default IS NOT NULL, extra \
              FROM information_schema.columns {this} ORDER BY ordinal_position"
         )
     });
@@ -61,6 +61,9 @@ fn add_column(table: &mut Table, name: String, row: &TextRow) {
     } else if row.flag(8) && !nullable {
         table.fills.insert(name.clone(), Fill::Default);
     }
+    let expression = row.optional(7).filter(|expression| !expression.is_empty());
+    let generated = expression.is_some();
+    table.expressions.extend(expression.map(|expression| (name.clone(), expression)));
     table.columns.push(Column {
         name,
         data_type: row.text(2).to_lowercase(),
@@ -68,7 +71,7 @@ fn add_column(table: &mut Table, name: String, row: &TextRow) {
         nullable,
         charset: row.optional(5),
         collation: row.optional(6),
-        generated: row.flag(7),
+        generated,
     });
 }
 

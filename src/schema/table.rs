@@ -14,6 +14,8 @@ pub struct Table {
     pub engine: String,
     /// What the server puts in a NOT NULL column that an INSERT leaves out, by the column's name.
     pub fills: BTreeMap<String, Fill>,
+    /// How each generated column is computed, as this server prints it.
+    pub expressions: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,6 +72,25 @@ impl Table {
     /// The unique index over exactly these columns, in any order. The primary key comes first.
     pub fn unique_index(&self, columns: &[String]) -> Option<&Index> {
         self.indexes_on(columns).find(|index| index.unique && index.columns.len() == columns.len())
+    }
+
+    /// The index that narrows a relation's search most: it starts with the foreign key and as many of the matched
+    /// columns as any.
+    pub fn lookup_index<'a>(
+        &self,
+        foreign_key: &[String],
+        matched: impl Iterator<Item = &'a String>,
+    ) -> Option<&Index> {
+        let matched: Vec<_> = matched.collect();
+        let is_among = |name: &String, names: &[String]| names.iter().any(|other| other.eq_ignore_ascii_case(name));
+        let reach = |index: &Index| {
+            let helps =
+                |name: &&String| is_among(name, foreign_key) || matched.iter().any(|m| m.eq_ignore_ascii_case(name));
+            let leading = &index.columns[..index.columns.iter().take_while(helps).count()];
+            foreign_key.iter().all(|name| is_among(name, leading)).then_some(leading.len())
+        };
+        let fitting = self.indexes.iter().filter(|index| index.usable).filter_map(|index| Some((index, reach(index)?)));
+        fitting.min_by_key(|&(_, reach)| std::cmp::Reverse(reach)).map(|(index, _)| index)
     }
 
     /// The usable indexes that start with these columns, in any order. The primary key comes first.

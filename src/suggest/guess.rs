@@ -56,7 +56,7 @@ pub async fn links_into(
             continue;
         }
         let mut link = Link { matches, ..Link::new(&child, vec![column.name.clone()], Backing::Guess) };
-        let indexed = child.indexes_on(&link.foreign_key).chain(child.indexes_on(&all_columns(&link))).next().is_some();
+        let indexed = child.lookup_index(&link.foreign_key, link.matches.iter().map(|(column, _)| column)).is_some();
         let counts = sample(catalogue, sample_sql(&link, column, indexed, parent, key)).await?;
         let (tried, found): (u32, u32) =
             counts.first().map_or(Ok((0, 0)), |row| Ok::<_, mysql::Error>((row.parse(0)?, row.parse(1)?)))?;

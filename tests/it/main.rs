@@ -7,7 +7,7 @@ mod command_line;
 mod dashboard;
 mod demo;
 mod layers;
-mod restore;
 mod prepare;
+mod restore;
 mod suggest;
 mod throwaway;

@@ -120,5 +120,10 @@ fn accounts_with_exactly_the_printed_grants_can_do_the_job() {
     w.assert_copied(&w.run("copy-only"));
     w.assert_moved(&w.run("archive"));
     w.run("status").assert_ok();
+    w.run("audit").assert_ok();
+    w.run("restore --yes --where 1=1").assert_code(3).assert_says("GRANT INSERT");
+    grant(&w.source, "for_restore");
+    w.run("restore --yes --where 1=1").assert_ok();
+    assert_eq!(w.rows(&w.source), w.expected.before);
     tracking.sql(&format!("DROP DATABASE {}", tracking.name));
 }

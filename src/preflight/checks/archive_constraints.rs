@@ -6,7 +6,7 @@ use crate::preflight::{Code, Finding};
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let archive = &facts.destination;
     let moves = |table: &str| facts.moving().any(|node| node.name == table);
-    let constraints = archive.constraints.iter().flatten().filter(|_| !facts.restores());
+    let constraints = archive.constraints.iter().flatten();
     constraints
         .filter(|key| key.schema == archive.schema && moves(&key.table))
         .filter(|key| key.crosses_schemas() || !moves(&key.referenced_table))

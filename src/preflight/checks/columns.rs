@@ -22,6 +22,7 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
                 Some(target) => pair.going_out(target),
             });
         }
+        findings.extend(computed_otherwise(facts, from, to));
         findings.extend(to.columns.iter().filter_map(|column| extra(facts, receiver, from, to, column)));
     }
     findings
@@ -31,6 +32,28 @@ fn unseen(side: &Side, table: &str) -> Finding {
     let message = "The account's privileges name single columns. Any other is hidden from it, and would not be copied.";
     let remedy = format!("Grant the whole table:\n{}", side.grant("SELECT", &qualified(&side.schema, table)));
     Finding::error(Code::ColumnsUnseen, side.subject(table), message, remedy)
+}
+
+/// A column that both sides generate is neither written nor compared. Two kinds of server print one expression differently.
+fn computed_otherwise(facts: &Facts, from: &Table, to: &Table) -> Vec<Finding> {
+    let (archive, comparable) = (&facts.destination, facts.source.server.flavor == facts.destination.server.flavor);
+    let differs = |column: &Column| {
+        let (there, here) = (from.expressions.get(&column.name)?, to.expressions.get(&to.column(&column.name)?.name)?);
+        (comparable && !facts.restores() && !here.eq_ignore_ascii_case(there)).then(|| {
+            let message = format!("It is computed as {here}, and in the source as {there}, so its values may differ.");
+            let remedy = format!(
+                "Give it the source's expression, or make it plain:\n{}",
+                modify(archive, &to.name, column, true)
+            );
+            Finding::warning(
+                Code::GeneratedColumn,
+                archive.subject(&format!("{}.{}", to.name, column.name)),
+                message,
+                remedy,
+            )
+        })
+    };
+    from.columns.iter().filter_map(differs).collect()
 }
 
 fn extra(facts: &Facts, receiver: &Side, from: &Table, to: &Table, column: &Column) -> Option<Finding> {

@@ -9,6 +9,10 @@ use crate::preflight::{Code, Finding};
 use crate::schema::{DeleteRule, ForeignKey};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
+    // A restore deletes in the archive with its constraints off, so nothing cascades there.
+    if facts.restores() {
+        return Vec::new();
+    }
     let (sender, deletes) = (facts.sender(), facts.scope.mode.deletes());
     let Some(constraints) = &sender.constraints else {
         let message = "The account cannot read InnoDB's list of constraints, so it cannot show that no other table \
@@ -30,14 +34,13 @@ fn declares(facts: &Facts, edge: &Edge, key: &ForeignKey) -> bool {
     edge.matches.is_empty() && follows(facts, edge, key)
 }
 
-/// Whether the relation joins the constraint's tables by its columns, or by enough of them to name one parent.
+/// Whether the relation joins the constraint's tables by exactly its columns.
 pub(super) fn follows(facts: &Facts, edge: &Edge, key: &ForeignKey) -> bool {
     let (child, parent) = (&facts.graph.tables[edge.child].name, &facts.graph.tables[edge.parent].name);
-    let names_one = || facts.sender().table(parent).is_some_and(|table| table.is_unique(&edge.references));
     !key.crosses_schemas()
         && (&key.table, &key.referenced_table) == (child, parent)
+        && edge.foreign_key.len() == key.columns.len()
         && key.pairs_up(&edge.foreign_key, &edge.references)
-        && (edge.foreign_key.len() == key.columns.len() || names_one())
 }
 
 fn finding(facts: &Facts, key: &ForeignKey) -> Finding {
@@ -51,9 +54,7 @@ fn finding(facts: &Facts, key: &ForeignKey) -> Finding {
         key.referenced_table
     );
     let drop = format!("ALTER TABLE {} DROP FOREIGN KEY {};", qualified(&key.schema, &key.table), ident(&key.name));
-    let remedy = if facts.restores() {
-        format!("An archive needs no constraints. Drop it:\n{drop}")
-    } else if key.crosses_schemas() {
+    let remedy = if key.crosses_schemas() {
         format!(
             "A job stays within one schema. Leave {} out of the job, or drop the constraint:\n{drop}",
             key.referenced_table

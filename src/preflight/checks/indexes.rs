@@ -9,7 +9,7 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (edge, _, child) in facts.relations() {
         let link: Vec<_> = edge.matches.keys().chain(&edge.foreign_key).cloned().collect();
-        let indexed = child.indexes_on(&edge.foreign_key).chain(child.indexes_on(&link)).next().is_some();
+        let indexed = child.lookup_index(&edge.foreign_key, edge.matches.keys()).is_some();
         if indexed || link.iter().any(|name| child.column(name).is_none()) {
             continue;
         }

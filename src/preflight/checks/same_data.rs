@@ -27,7 +27,7 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
     // Deletes that flow to the receiver destroy the copies, so there a doubt is enough. The other way needs evidence.
     let forward = replicates(facts, receiver, sender, |channel| !shown_unrelated(channel, receiver, sender));
     let back = replicates(facts, sender, receiver, |channel| shown_related(channel, sender, receiver));
-    let unseen = unseen(facts, receiver, sender).filter(|_| same_name);
+    let unseen = unseen(facts, receiver, sender).filter(|_| same_name || may_rewrite(receiver, sender));
     [forward, back, unseen].into_iter().flatten().collect()
 }
 
@@ -74,16 +74,22 @@ fn shown_unrelated(channel: &Channel, replica: &Side, upstream: &Side) -> bool {
         && origins.is_some_and(|(ours, theirs)| ours.is_disjoint(theirs))
 }
 
-/// Replication keeps a schema's name unless it is told otherwise, so this matters only where the names are equal.
+/// Replication keeps a schema's name unless it is told otherwise. These signs of that need no privilege.
+fn may_rewrite(receiver: &Side, sender: &Side) -> bool {
+    let origins = receiver.replication.origins.as_ref();
+    !receiver.settings.get("replicate_rewrite_db").is_empty()
+        || origins.is_some_and(|all| all.contains(sender.settings.get("server_uuid")))
+}
+
 fn unseen(facts: &Facts, receiver: &Side, sender: &Side) -> Option<Finding> {
     if receiver.replication.channels.is_some() || !sender.settings.is_on("log_bin") {
         return None;
     }
     let privilege = receiver.server.flavor.replica_status_privilege();
     let message = format!(
-        "Both schemas are named {}, and the account cannot see whether this server is a replica of the {}. If it \
-         is, both are the same data.",
-        receiver.schema, sender.place
+        "The account cannot see whether this server replicates the {}'s {} into its own {}. If it does, both are the \
+         same data.",
+        sender.place, sender.schema, receiver.schema
     );
     let remedy = format!("Let the account see it:\n{}", receiver.grant(privilege, "*.*"));
     Some(Finding::error(Code::ReplicationUnseen, receiver.label(), message, remedy).only_if(facts.scope.mode.deletes()))

@@ -15,7 +15,7 @@ pub use replication::Channel;
 pub use side::{Place, Side};
 
 use super::{Code, Finding, Scope};
-use crate::config::{Action, Config, Job, Mode};
+use crate::config::{Config, Job, Mode};
 use crate::graph::{Edge, Graph, Node};
 use crate::mysql::{self, Connection, ErrorClass, literal};
 use crate::schema::{self, Table};
@@ -126,10 +126,10 @@ impl<'a> Facts<'a> {
         self.moving().filter_map(|node| Some((self.sender().table(&node.name)?, self.receiver()?.table(&node.name)?)))
     }
 
-    /// Each relation that the run follows, with the sender's parent and child table. Nothing blocks a restore.
+    /// Each relation that the run follows, with the sender's parent and child table.
     pub fn relations(&self) -> impl Iterator<Item = (&Edge, &Table, &Table)> {
         let table = |id: usize| self.sender().table(&self.graph.tables[id].name);
-        let followed = self.graph.edges.iter().filter(|edge| edge.action == Action::Move || !self.restores());
+        let followed = self.graph.edges.iter().filter(|edge| self.graph.tables[edge.child].moves || !self.restores());
         followed.filter_map(move |edge| Some((edge, table(edge.parent)?, table(edge.child)?)))
     }
 

@@ -88,8 +88,8 @@ impl Side {
             true => unless_denied(schema::table_names(connection, &schema).await)?.unwrap_or_default(),
             false => Vec::new(),
         };
-        let enforces_constraints = mode == Mode::Restore || !config.safety.disable_foreign_key_checks;
-        let constraints = match place.sends(mode) || (mode.copies() && enforces_constraints) {
+        let enforced = place == Place::Source || (mode.copies() && !config.safety.disable_foreign_key_checks);
+        let constraints = match enforced && mode != Mode::Restore {
             true => unless_denied(schema::foreign_keys(connection, &schema, &names).await)?,
             false => None,
         };
@@ -180,5 +180,5 @@ pub fn gave_up(error: &mysql::Error) -> bool {
 
 /// After a failure here, the connection is good only for closing.
 pub async fn patiently<T>(work: impl Future<Output = mysql::Result<T>>) -> mysql::Result<T> {
-    tokio::time::timeout(PATIENCE, work).await.unwrap_or(Err(mysql::Error::silent_for(PATIENCE)))
+    mysql::within(PATIENCE, work).await
 }

@@ -83,18 +83,19 @@ fn a_relation_under_the_wrong_parent_or_on_the_wrong_column_is_refused() {
 fn tables_that_share_a_key_may_stand_in_for_each_other() {
     let mut w = World::new();
     w.create(
-        "CREATE TABLE users (id INT PRIMARY KEY, tenant INT, UNIQUE (tenant, id));
+        "CREATE TABLE users (id INT PRIMARY KEY);
          CREATE TABLE profiles (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES users (id));
-         CREATE TABLE photos (id INT PRIMARY KEY, user_id INT, FOREIGN KEY (user_id) REFERENCES users (id));
-         CREATE TABLE notes (id INT PRIMARY KEY, tenant INT, user_id INT, KEY (user_id),
-           FOREIGN KEY (tenant, user_id) REFERENCES users (tenant, id))",
+         CREATE TABLE photos (id INT PRIMARY KEY, user_id INT, FOREIGN KEY (user_id) REFERENCES users (id))",
     );
     w.job("profiles", "id = 1", [relation("photos", "user_id", [])]);
     assert_finds(&w, "archive", &[]);
     w.job(
         "users",
         "id = 1",
-        [relation("profiles", "id", []), relation("photos", "user_id", []), relation("notes", "user_id", [])],
+        [
+            relation("photos", "user_id", []).with("action", "block"),
+            relation("profiles", "id", [relation("photos", "user_id", [])]),
+        ],
     );
     assert_finds(&w, "archive", &[]);
 }

@@ -69,6 +69,9 @@ fn replicas_that_carry_the_schema_are_refused_and_no_others() {
         "CHANGE REPLICATION FILTER REPLICATE_WILD_DO_TABLE = (), REPLICATE_REWRITE_DB = ((a, b), (shop, cold))",
     );
     assert_finds(&w, "archive", &["same-data"]);
+    let user = replica.db("cold").account(&["ALL ON cold.*"]);
+    w.config["destination"] = replica.db("cold").config().with("user", &user).with("password", &user);
+    assert_finds(&w, "archive", &["replication-unseen"]);
 }
 
 #[test]

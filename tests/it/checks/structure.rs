@@ -42,6 +42,13 @@ fn every_narrower_column_is_found_and_cured_by_its_remedy() {
 }
 
 #[test]
+fn a_column_that_the_archive_computes_otherwise_is_pointed_out() {
+    let w = pair("a INT, b INT AS (a * 2) STORED", "a INT, b INT AS (a * 3) STORED");
+    paste_remedies(&w, &assert_finds(&w, "archive", &["generated-column?"]));
+    assert_finds(&w, "archive", &[]);
+}
+
+#[test]
 fn a_unique_key_that_is_stricter_than_the_sources_is_refused() {
     let w = pair(
         "a VARCHAR(20) COLLATE utf8mb4_bin UNIQUE, b INT, c VARCHAR(20) UNIQUE, d INT, e INT, UNIQUE (d)",
