@@ -16,12 +16,14 @@ pub mod store;
 
 pub mod accounts;
 pub mod engine;
+pub mod notify;
 pub mod prepare;
 pub mod suggest;
 
 pub mod plan;
 
 pub mod demo;
+pub mod executor;
 pub mod web;
 
 pub mod cli;

@@ -1,4 +1,4 @@
-use super::serve::{self, serve, shutdown_on_signal};
+use super::serve::{self, serve};
 use super::{Globals, Outcome, print};
 use crate::demo::{Program, Shop};
 
@@ -20,6 +20,6 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = Globals { config: shop.config_path.clone(), ..globals.clone() }.watch()?;
     print(format_args!("From a terminal: rowferry archive -c {} -j old_orders", shop.config_path.display()))?;
     print("Ctrl-C ends the demo and removes its data")?;
-    let args = serve::Args { listen: Some(args.listen), is_demo: true };
-    serve(config, args, shutdown_on_signal()?).await
+    let args = serve::Args { listen: Some(args.listen), is_demo: true, ..serve::Args::default() };
+    serve(globals, config, args).await
 }

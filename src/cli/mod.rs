@@ -7,6 +7,7 @@ mod logging;
 mod output;
 mod progress;
 mod running;
+mod signals;
 mod summary;
 mod table;
 

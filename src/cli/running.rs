@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
-
+use super::signals::stop_on_signal;
 use super::{Exit, Failure, Globals, Outcome, print_error, progress, summary, unlock};
-use crate::config::{Config, Mode};
+use crate::config::{Config, Job, Mode};
 use crate::engine::{self, Control, Launch};
+use crate::notify::{Courier, Notice};
 use crate::store::admission::RunRequest;
-use crate::store::{Origin, RestoreSelection, RunOptions};
+use crate::store::{Origin, RestoreSelection, Run, RunOptions};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -24,6 +24,9 @@ pub struct Flags {
     /// Print a line of progress at this interval, such as 10s or 1m30s
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "30s", value_name = "INTERVAL", value_parser = interval)]
     progress: Option<Duration>,
+    /// Stop after this time, such as 90m or 2h, once the batch under way is done
+    #[arg(long, value_name = "TIME", value_parser = interval)]
+    max_duration: Option<Duration>,
 }
 
 pub async fn run(
@@ -34,8 +37,10 @@ pub async fn run(
     restore: Option<RestoreSelection>,
 ) -> Outcome {
     let job = globals.job(config)?;
-    let control = Control::default();
-    stop_on_signal(&control)?;
+    let control = Control { stop: stop_on_signal()?, ..Control::default() };
+    if let Some(time) = flags.max_duration {
+        stop_after(time, &control);
+    }
     if flags.force {
         unlock::clear(config, job, async |_| Ok(())).await?;
     }
@@ -54,7 +59,18 @@ pub async fn run(
         request_key: None,
     };
     let running = Box::pin(engine::run(config, job, Launch::Now(request), &control));
-    let outcome = progress::show(&control, flags.progress, globals.json, running).await.map_err(failure)?;
+    let ended = progress::show(&control, flags.progress, globals.json, running).await;
+    let courier = Courier::default();
+    if let Some(notice) = notice(job, mode, &ended) {
+        let run = ended.as_ref().ok().map(|outcome| outcome.run);
+        tracing::error_span!("run", job = job.name, run).in_scope(|| courier.send(config, &notice));
+    }
+    let reported = ended.map_err(failure).and_then(|outcome| report(globals, outcome));
+    courier.finish().await;
+    reported
+}
+
+fn report(globals: &Globals, outcome: engine::Outcome) -> Outcome {
     globals.report(&outcome, || summary::of_outcome(&outcome))?;
     match Exit::from_repr(outcome.exit_code) {
         None => Ok(()),
@@ -67,18 +83,27 @@ pub fn failure(failure: engine::Failure) -> Failure {
     Failure::new(Exit::from_repr(failure.exit_code()).unwrap_or(Exit::Failure), failure.to_string())
 }
 
-fn stop_on_signal(control: &Control) -> std::io::Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+/// Stops the run at a batch boundary once the time is up.
+fn stop_after(time: Duration, control: &Control) {
     let stop = control.stop.clone();
     tokio::spawn(async move {
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-        print_error("Graceful stop requested — finishing current batch");
+        tokio::time::sleep(time).await;
+        print_error("--max-duration has passed — finishing current batch");
         stop.cancel();
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-        print_error("Stopping at once. No row is lost: run the same command again to continue.");
-        std::process::exit(Exit::Stopped as i32);
     });
-    Ok(())
+}
+
+/// A mistyped command is not worth telling anyone of.
+fn notice(job: &Job, mode: Mode, ended: &Result<engine::Outcome, engine::Failure>) -> Option<Notice> {
+    let what = (job.name.as_str(), mode);
+    match ended {
+        Ok(run) => Some(Notice::run_ended(run.run, what, (run.state, run.exit_code), &run.progress)),
+        Err(engine::Failure::Usage(_)) => None,
+        Err(engine::Failure::Locked(Some(holder))) if holder.run.as_ref().is_some_and(Run::is_stale) => {
+            holder.run.as_ref().map(Notice::stale_lock)
+        }
+        Err(failure) => Some(Notice::run_refused(None, what, failure.exit_code())),
+    }
 }
 
 /// A bare number is seconds.

@@ -52,7 +52,7 @@ impl<'a> Signals<'a> {
 
     pub fn note(&self, kind: EventKind, message: String) {
         match kind {
-            EventKind::Retried | EventKind::Interrupted => tracing::warn!("{message}"),
+            EventKind::Retried | EventKind::Interrupted | EventKind::Waiting => tracing::warn!("{message}"),
             _ => tracing::info!("{message}"),
         }
         self.events.borrow_mut().push((kind, message));

@@ -1,23 +1,20 @@
 //! Hands out work, one worker at a time, when the throttle and the people in charge allow it.
 
 use std::cell::{Cell, RefCell};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::{Mutex, Notify};
 
 use super::Halt;
 use super::feed::{Feed, Page, SECOND_LOOK_ROOTS, Source};
+use super::gate::{Gate, POLL};
 use super::pass::Pass;
 use super::retry::Retry;
 use crate::config::Processing;
 use crate::row::Tuples;
-use crate::store::{EventKind, Pace, Wanted};
-use crate::throttle::{Sample, Throttle};
+use crate::store::Pace;
+use crate::throttle::Sample;
 
-/// How soon a waiting run notices what is asked of it.
-const POLL: Duration = Duration::from_millis(100);
-/// A wait is worth an event once it has lasted this long.
-const NOTABLE_WAIT: Duration = Duration::from_secs(2);
 /// `batch_size` is held to this, which the ledger and the budget of a batch are made for.
 const MOST_ROOTS: usize = 50_000;
 
@@ -68,7 +65,7 @@ pub struct Dispatcher<'a> {
 
 struct State<'a> {
     feed: Feed<'a>,
-    throttle: &'a mut Throttle,
+    gate: &'a mut Gate,
     page: Page,
     taken: usize,
     works: u64,
@@ -76,13 +73,13 @@ struct State<'a> {
 }
 
 impl<'a> Dispatcher<'a> {
-    pub fn new(pass: &'a Pass<'a>, source: Source<'a>, throttle: &'a mut Throttle) -> Self {
+    pub fn new(pass: &'a Pass<'a>, source: Source<'a>, gate: &'a mut Gate) -> Self {
         let cursor = if let Source::Scan(scanner) = &source { scanner.cursor.clone() } else { None };
         // In these, what one batch may take depends on what the last has taken.
         let one_at_a_time = matches!(source, Source::Held { .. }) || pass.is_sequential();
         let state = State {
             feed: Feed::new(source, &pass.route, &pass.shape.root().layout, Some(pass.names)),
-            throttle,
+            gate,
             page: Page::default(),
             taken: 0,
             works: 0,
@@ -100,7 +97,7 @@ impl<'a> Dispatcher<'a> {
     pub async fn next(&self) -> Result<Option<(Work, Tuples, Count<'_>)>, Halt> {
         let signals = self.pass.signals;
         let mut state = self.state.lock().await;
-        let (mut retry, mut waiting_since) = (Retry::default(), None);
+        let mut retry = Retry::default();
         loop {
             if state.feed.done && state.left() == 0 {
                 state.feed.close().await;
@@ -109,12 +106,12 @@ impl<'a> Dispatcher<'a> {
                 state.feed.close().await;
                 return Err(None);
             }
-            self.samples.take().into_iter().for_each(|sample| state.throttle.record(sample));
+            self.samples.take().into_iter().for_each(|sample| state.gate.throttle.record(sample));
             state.follow(signals.pace.get(), &self.pass.job.processing);
-            let workers = if self.one_at_a_time { 1 } else { state.throttle.workers() };
+            let workers = if self.one_at_a_time { 1 } else { state.gate.throttle.workers() };
             if signals.batches_under_way.get() >= workers {
                 tokio::time::timeout(POLL, self.batch_ended.notified()).await.ok();
-            } else if let Some(time) = self.must_wait(&mut state, &mut waiting_since).await {
+            } else if let Some(time) = state.gate.must_wait(signals).await {
                 signals.rest(time).await;
             } else if state.left() < state.batch_size() && !state.feed.done {
                 match signals.halt.run_until_cancelled(state.feed.page()).await {
@@ -123,7 +120,6 @@ impl<'a> Dispatcher<'a> {
                     None => {}
                 }
             } else {
-                signals.set_waiting(None);
                 if state.works == 0 && self.pass.record.position.is_none() && state.has_position(self.pass) {
                     self.pass.with_ledger(async |connection| self.pass.ledger.clear_position(connection).await).await?;
                 }
@@ -133,22 +129,6 @@ impl<'a> Dispatcher<'a> {
                 return Ok(Some((work, roots, count)));
             }
         }
-    }
-
-    /// Says why, where people can see it.
-    async fn must_wait(&self, state: &mut State<'_>, since: &mut Option<(Instant, bool)>) -> Option<Duration> {
-        let signals = self.pass.signals;
-        if signals.wanted.get() == Wanted::Pause {
-            signals.set_waiting(Some("paused".to_owned()));
-            return Some(POLL);
-        }
-        let wait = signals.halt.run_until_cancelled(state.throttle.check()).await.unwrap_or(None)?;
-        let (started, noted) = since.get_or_insert((Instant::now(), false));
-        if started.elapsed() > NOTABLE_WAIT && !std::mem::replace(noted, true) {
-            signals.note(EventKind::Waiting, format!("Waiting: {}", wait.reason));
-        }
-        signals.set_waiting(Some(wait.reason));
-        Some(wait.retry_after.min(POLL))
     }
 
     fn add(&self, state: &mut State, page: Page) {
@@ -177,14 +157,14 @@ impl State<'_> {
     fn batch_size(&self) -> usize {
         match self.feed.source {
             Source::Held { .. } => SECOND_LOOK_ROOTS,
-            _ => self.throttle.batch_size().clamp(1, MOST_ROOTS),
+            _ => self.gate.throttle.batch_size().clamp(1, MOST_ROOTS),
         }
     }
 
     /// Applies a change of pace over the job's own settings.
     fn follow(&mut self, pace: Pace, own: &Processing) {
         if std::mem::replace(&mut self.pace, pace) != pace {
-            self.throttle.processing = Processing {
+            self.gate.throttle.processing = Processing {
                 batch_size: pace.batch_size.or(own.batch_size),
                 sleep: pace.sleep_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or(own.sleep),
                 max_rows_per_second: pace.max_rows_per_second.or(own.max_rows_per_second),

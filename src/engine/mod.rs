@@ -14,6 +14,7 @@ mod failure;
 mod family;
 mod feed;
 mod find;
+mod gate;
 mod joins;
 mod keeper;
 mod launch;

@@ -9,6 +9,7 @@ use super::batch::Batch;
 use super::control::Signals;
 use super::dispatch::{Dispatcher, Work};
 use super::feed::Source;
+use super::gate::Gate;
 use super::retry::persist;
 use super::route::Route;
 use super::scan::{self, Scanner};
@@ -72,22 +73,28 @@ impl Pass<'_> {
     }
 
     pub async fn work(&self) -> Result<(), Halt> {
-        let mut throttle = Throttle::new(self.config, self.job);
-        self.settle_unfinished().await?;
+        let mut gate = Gate::new(Throttle::new(self.config, self.job, self.mode()));
+        let worked = self.work_through(&mut gate).await;
+        gate.throttle.close().await;
+        worked
+    }
+
+    async fn work_through(&self, gate: &mut Gate) -> Result<(), Halt> {
+        self.settle_unfinished(gate).await?;
         let beyond = self.with_ledger(async |connection| self.ledger.latest_keys(connection).await).await?;
-        self.sweep(self.first_source()?, &mut throttle).await?;
-        self.look_again(&mut throttle).await?;
+        self.sweep(self.first_source()?, gate).await?;
+        self.look_again(gate).await?;
         let position = self.final_position(beyond).await?;
         self.with_ledger(async |connection| self.ledger.end_pass(connection, position.as_deref()).await).await
     }
 
     /// A conflict is final only once no other batch can be settled: that one may own the row that is in the way.
-    async fn settle_unfinished(&self) -> Result<(), Halt> {
+    async fn settle_unfinished(&self, gate: &mut Gate) -> Result<(), Halt> {
         let mut open = self.with_ledger(async |connection| self.ledger.unfinished(connection).await).await?;
         while !open.is_empty() {
             let (count, mut conflict) = (open.len(), None);
             for id in std::mem::take(&mut open) {
-                match self.settle(id).await {
+                match self.settle(id, gate).await {
                     Err(Some(failure @ Failure::Verification(_))) => {
                         open.push(id);
                         conflict.get_or_insert(failure);
@@ -102,10 +109,10 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn settle(&self, id: store::BatchId) -> Result<(), Halt> {
+    async fn settle(&self, id: store::BatchId, gate: &mut Gate) -> Result<(), Halt> {
         let recorded = self.with_ledger(async |connection| self.ledger.recorded(connection, id).await).await?;
         if recorded.pass_id == self.record.id {
-            self.wait_for_turn().await?;
+            self.wait_for_turn(gate).await?;
             let roots = recover::root_keys(self.shape.root(), &recorded).map_err(Failure::from)?;
             let mut worker = Worker::new(self, 0);
             let settled = worker
@@ -124,13 +131,10 @@ impl Pass<'_> {
     }
 
     /// Settling a batch deletes rows too, so it waits for whatever a new batch would wait for.
-    async fn wait_for_turn(&self) -> Result<(), Halt> {
-        let mut throttle = Throttle::new(self.config, self.job);
-        while let Some(wait) = self.signals.halt.run_until_cancelled(throttle.check()).await.ok_or(None)? {
-            self.signals.set_waiting(Some(wait.reason));
-            self.signals.rest(wait.retry_after).await;
+    async fn wait_for_turn(&self, gate: &mut Gate) -> Result<(), Halt> {
+        while let Some(time) = gate.must_wait(self.signals).await {
+            self.signals.halt.run_until_cancelled(tokio::time::sleep(time)).await.ok_or(None)?;
         }
-        self.signals.set_waiting(None);
         Ok(())
     }
 
@@ -144,10 +148,10 @@ impl Pass<'_> {
         Ok(Source::new(self.config, &self.run.options, scanner))
     }
 
-    async fn sweep(&self, source: Source<'_>, throttle: &mut Throttle) -> Result<(), Halt> {
-        let (scans, workers) = (matches!(source, Source::Scan(_)), throttle.most_workers().min(MOST_WORKERS));
+    async fn sweep(&self, source: Source<'_>, gate: &mut Gate) -> Result<(), Halt> {
+        let (scans, workers) = (matches!(source, Source::Scan(_)), gate.throttle.most_workers().min(MOST_WORKERS));
         self.close_spare().await;
-        let dispatcher = Dispatcher::new(self, source, throttle);
+        let dispatcher = Dispatcher::new(self, source, gate);
         let working = join_all((0..workers).map(|number| Worker::new(self, number).run(&dispatcher)));
         let counting = async {
             if scans && let Err(setback) = self.count_roots(&dispatcher).await {
@@ -178,7 +182,7 @@ impl Pass<'_> {
     }
 
     /// What kept a root back may have left since, and a root that leaves now may free another.
-    async fn look_again(&self, throttle: &mut Throttle) -> Result<(), Halt> {
+    async fn look_again(&self, gate: &mut Gate) -> Result<(), Halt> {
         let mut before = u64::MAX;
         loop {
             let (held, transient) =
@@ -188,7 +192,7 @@ impl Pass<'_> {
                 return Ok(());
             }
             before = transient;
-            self.sweep(Source::Held { ledger: &self.ledger, before: i64::MAX }, throttle).await?;
+            self.sweep(Source::Held { ledger: &self.ledger, before: i64::MAX }, gate).await?;
         }
     }
 

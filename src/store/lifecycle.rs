@@ -88,12 +88,11 @@ impl Run {
 }
 
 impl Store {
-    /// Ends a run that could not start. One that has left the queue meanwhile stays as it is.
-    pub async fn refuse(&self, run: RunId, reason: &str, exit_code: u8) -> mysql::Result<()> {
+    /// Ends a run that could not start. One that has left the queue meanwhile stays as it is, and gives false.
+    pub async fn refuse(&self, run: RunId, reason: &str, exit_code: u8) -> mysql::Result<bool> {
         let sql = "UPDATE rowferry_run SET state = 'failed', reason = LEFT(?, 8000), exit_code = ?, ended_at = NOW(3) \
             WHERE id = ? AND state = 'queued'";
-        sqlx::query(sql).bind(reason).bind(exit_code).bind(run).execute(&self.pool).await?;
-        Ok(())
+        Ok(sqlx::query(sql).bind(reason).bind(exit_code).bind(run).execute(&self.pool).await?.rows_affected() > 0)
     }
 
     /// Ends a run that is in another process.

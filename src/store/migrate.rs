@@ -9,8 +9,11 @@ use super::Store;
 use crate::mysql::{self, Connection, ErrorClass};
 
 /// A migration's version is its place in this list, counted from 1.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../../migrations/0001_ledger.sql"), include_str!("../../migrations/0002_dashboard.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../migrations/0001_ledger.sql"),
+    include_str!("../../migrations/0002_dashboard.sql"),
+    include_str!("../../migrations/0003_unattended.sql"),
+];
 
 const LOCK_SECONDS: u32 = 60;
 

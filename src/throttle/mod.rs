@@ -1,11 +1,27 @@
 //! Decides before each batch whether a run may go on, or must wait and why, and how large the batch should be.
 
+mod gauge;
+mod probe;
+mod rate;
+mod replicas;
 mod size;
+mod strain;
 
 use std::time::{Duration, Instant};
 
-use crate::config::{Config, Job, Processing};
+use jiff::Timestamp;
+
+use crate::config::{Config, Job, Mode, Processing, Window};
+use gauge::Gauge;
+use rate::Rate;
+use replicas::ReplicaGate;
 use size::Sizer;
+use strain::Strain;
+
+/// How soon to ask again where nobody knows when the wait will end.
+const SOON: Duration = Duration::from_millis(100);
+/// A very large family is no reason for a very long rest.
+const LONGEST_REST: Duration = Duration::from_secs(10);
 
 /// Why a run does not start a batch now.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,6 +30,18 @@ pub struct Wait {
     pub reason: String,
     /// When to ask again.
     pub retry_after: Duration,
+    /// It lasts until something outside the run changes, unlike a rest between two batches.
+    pub is_hold: bool,
+}
+
+impl Wait {
+    fn hold(reason: String) -> Self {
+        Self { reason, retry_after: SOON, is_hold: true }
+    }
+
+    fn rest(retry_after: Duration, reason: String) -> Self {
+        Self { reason, retry_after, is_hold: false }
+    }
 }
 
 /// What a finished batch shows about the pace.
@@ -34,51 +62,187 @@ pub struct Throttle {
     /// The job's settings, with any change of pace that was asked for since.
     pub processing: Processing,
     most_workers: usize,
+    window: Option<Window>,
+    /// What is said while the window is closed, and until when that is right.
+    closed: Option<(Timestamp, String)>,
+    replicas: Option<ReplicaGate>,
+    /// The run writes to the source, and no gate watches its replicas.
+    is_unwatched: bool,
+    gauge: Gauge,
+    strain: Strain,
+    rate: Rate,
     sizer: Sizer,
-    resting_until: Option<(Instant, Duration)>,
+    /// The last batch, with the DELETE statements of all that have ended since the run last went on.
+    to_rest_after: Option<Sample>,
 }
 
 impl Throttle {
-    pub fn new(config: &Config, job: &Job) -> Self {
-        // On each server a run also keeps connections for its lock, its scan and its bookkeeping.
-        let connections = config.source.max_connections.min(config.destination.max_connections) as usize;
+    pub fn new(config: &Config, job: &Job, mode: Mode) -> Self {
+        // On each server a run also keeps connections for its lock, its scan and its bookkeeping; on the source, the gauge's.
+        let connections =
+            config.source.max_connections.saturating_sub(1).min(config.destination.max_connections) as usize;
+        let writes_to_source = mode != Mode::CopyOnly;
         Self {
             processing: job.processing.clone(),
             most_workers: connections.saturating_sub(3).max(1),
+            // A restore is asked for by someone who needs the rows now.
+            window: job.window.clone().filter(|_| mode != Mode::Restore),
+            closed: None,
+            replicas: (writes_to_source && config.replication.enabled).then(|| ReplicaGate::new(&config.replication)),
+            is_unwatched: writes_to_source && !config.replication.enabled,
+            gauge: Gauge::new(&config.source.endpoint),
+            strain: Strain::default(),
+            rate: Rate::default(),
             sizer: Sizer::default(),
-            resting_until: None,
+            to_rest_after: None,
         }
     }
 
-    /// `None` means go.
+    /// `None` means go. It asks the servers only now and then, however often it is called, and is safe to cancel.
     pub async fn check(&mut self) -> Option<Wait> {
-        let (until, length) = self.resting_until?;
-        let retry_after = until.checked_duration_since(Instant::now())?;
-        Some(Wait { reason: format!("pause of {} s between batches", length.as_secs_f64()), retry_after })
+        if let Some(wait) = self.sentinel().or_else(|| self.closed_window()).or_else(|| self.rest()) {
+            return Some(wait);
+        }
+        self.to_rest_after = None;
+        self.read_source().await;
+        match self.too_many_threads() {
+            None => self.replicas.as_mut()?.check().await.map(Wait::hold),
+            wait => wait,
+        }
     }
 
     pub fn record(&mut self, sample: Sample) {
         self.sizer.record(&sample);
-        let rest = self.processing.sleep.unwrap_or_default() + self.processing.delete_sleep * sample.delete_statements;
-        self.resting_until = Some((sample.ended + rest, rest));
+        self.strain.record(&sample);
+        self.rate.record(&sample, self.processing.max_rows_per_second);
+        let earlier = self.to_rest_after.map_or(0, |earlier| earlier.delete_statements);
+        self.to_rest_after = Some(Sample { delete_statements: sample.delete_statements + earlier, ..sample });
     }
 
     /// Roots in the next batch.
     pub fn batch_size(&self) -> usize {
-        self.processing.batch_size.unwrap_or_else(|| self.sizer.roots())
+        self.processing.batch_size.unwrap_or_else(|| {
+            let eased = self.sizer.roots() / if self.easing().is_some() { 2 } else { 1 };
+            self.rate_limit().map_or(eased, |limit| eased.min(self.rate.most_roots(limit))).max(1)
+        })
     }
 
     /// How many batches may be under way at once.
     pub fn workers(&self) -> usize {
         let sleeps =
             self.processing.sleep.is_some_and(|sleep| !sleep.is_zero()) || !self.processing.delete_sleep.is_zero();
-        self.processing
-            .workers
-            .unwrap_or_else(|| if sleeps { 1 } else { self.sizer.workers() })
-            .clamp(1, self.most_workers)
+        let chosen =
+            self.rate_limit().map_or(usize::MAX, |limit| self.rate.most_workers(limit)).min(self.sizer.workers());
+        let workers = self.processing.workers.unwrap_or(if sleeps { 1 } else { chosen });
+        if self.easing().is_some() { 1 } else { workers.clamp(1, self.most_workers) }
     }
 
     pub fn most_workers(&self) -> usize {
         self.most_workers
+    }
+
+    pub async fn close(&mut self) {
+        self.gauge.close().await;
+        if let Some(replicas) = &mut self.replicas {
+            replicas.close().await;
+        }
+    }
+
+    fn sentinel(&self) -> Option<Wait> {
+        let path = self.processing.sentinel_file.as_ref()?;
+        match path.symlink_metadata() {
+            Ok(_) => Some(Wait::hold(format!("the sentinel file {} exists", path.display()))),
+            Err(error) if matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory) => {
+                None
+            }
+            Err(error) => {
+                Some(Wait::hold(format!("cannot tell whether the sentinel file {} exists: {error}", path.display())))
+            }
+        }
+    }
+
+    fn closed_window(&mut self) -> Option<Wait> {
+        let now = Timestamp::now();
+        let window = self.window.as_ref().filter(|window| !window.is_open(now))?;
+        if self.closed.as_ref().is_none_or(|(until, _)| now >= *until) {
+            let opening = window.next_opening(now);
+            let until = opening.as_ref().map(|time| time.strftime(" until %a %H:%M").to_string()).unwrap_or_default();
+            self.closed = Some((
+                opening.map_or(now, |time| time.timestamp()),
+                format!("the window is closed{until}; it is open {window}"),
+            ));
+        }
+        self.closed.as_ref().map(|(_, reason)| Wait::hold(reason.clone()))
+    }
+
+    /// The longest of the rests that the last batch calls for. They are worked out anew each time, so that a change of
+    /// pace cuts one short.
+    fn rest(&self) -> Option<Wait> {
+        let (last, now) = (self.to_rest_after?, Instant::now());
+        let left = |length: Duration| (last.ended + length).checked_duration_since(now);
+        let sleep = self.processing.sleep.unwrap_or_default() + self.processing.delete_sleep * last.delete_statements;
+        let sleep =
+            left(sleep).map(|time| Wait::rest(time, format!("pause of {} s between batches", sleep.as_secs_f64())));
+        let rate = self.rate_limit().and_then(|limit| {
+            Some(Wait::rest(self.rate.wait(limit, now)?, format!("keeping to the limit of {limit} rows per second")))
+        });
+        let eased = self
+            .easing()
+            .and_then(|(factor, reason)| Some(Wait::rest(left((last.locked * factor).min(LONGEST_REST))?, reason)));
+        [sleep, rate, eased].into_iter().flatten().max_by_key(|wait| wait.retry_after)
+    }
+
+    /// For a run that paces itself: how many times as long as a batch took it rests after it, and why.
+    fn easing(&self) -> Option<(u32, String)> {
+        match self.strain.rest() {
+            _ if self.processing.sleep.is_some() => None,
+            Some((factor, reason)) => Some((factor, format!("easing off: {reason}"))),
+            None if self.gauge.replicas > 0 => Some((1, format!("cautious pace: {}", self.unwatched_replicas()))),
+            None => None,
+        }
+    }
+
+    async fn read_source(&mut self) {
+        let (paces_itself, limit) = (self.processing.sleep.is_none(), self.processing.max_threads_running);
+        if (paces_itself || limit.is_some())
+            && self.gauge.read_load().await
+            && let Ok(load) = self.gauge.load
+        {
+            let was_calm = self.strain.rest().is_none();
+            self.strain.observe(load, limit.is_none());
+            match (self.strain.rest(), was_calm) {
+                (Some((_, reason)), true) if paces_itself => tracing::info!("Easing off: {reason}"),
+                (None, false) if paces_itself => tracing::info!("Back to full pace"),
+                _ => {}
+            }
+        }
+        if self.is_unwatched {
+            let known = self.gauge.replicas;
+            self.gauge.count_replicas().await;
+            if known == 0 && self.gauge.replicas > 0 {
+                let pace = if paces_itself { "Going at a cautious pace" } else { "Only sleep_seconds sets the pace" };
+                tracing::warn!(
+                    "{pace}: {}. With them listed there, the run waits when they lag.",
+                    self.unwatched_replicas()
+                );
+            }
+        }
+    }
+
+    fn too_many_threads(&self) -> Option<Wait> {
+        let limit = self.processing.max_threads_running?;
+        Some(Wait::hold(match &self.gauge.load {
+            Ok(load) if load.threads <= limit => return None,
+            Ok(load) => format!("{} threads running on the source, limit {limit}", load.threads),
+            Err(error) => format!("cannot count the threads running on the source: {error}"),
+        }))
+    }
+
+    fn unwatched_replicas(&self) -> String {
+        format!("the source has replicas ({}), and `replication` watches none", self.gauge.replicas)
+    }
+
+    fn rate_limit(&self) -> Option<u64> {
+        self.processing.max_rows_per_second.filter(|&limit| limit > 0)
     }
 }

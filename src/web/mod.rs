@@ -18,6 +18,7 @@ mod gate;
 mod input;
 mod links;
 mod live;
+mod monitoring;
 mod owner;
 mod pages;
 mod problem;

@@ -6,7 +6,7 @@ use actix_web::{FromRequest, Handler, Responder, guard, web};
 
 use super::api::openapi::Operation;
 use super::problem::Problem;
-use super::{api, assets, gate, pages};
+use super::{api, assets, gate, monitoring, pages};
 use crate::accounts::Role;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub struct Route {
 
 /// Every route that the server answers.
 pub fn routes() -> Vec<Route> {
-    [assets::routes(), pages::routes(), api::routes()].into_iter().flatten().collect()
+    [assets::routes(), pages::routes(), api::routes(), monitoring::routes()].into_iter().flatten().collect()
 }
 
 impl Route {

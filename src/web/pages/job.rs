@@ -8,6 +8,7 @@ use crate::accounts::Role;
 use crate::config::{Job, Setting, SettingOrigin};
 use crate::graph::Graph;
 use crate::store::run_history::RunFilter;
+use crate::store::schedules::Firing;
 use crate::store::{Run, RunId, Slice};
 use crate::web::actions::validate::{Validated, failures_by_table};
 use crate::web::diagram::{Diagram, Marks};
@@ -29,6 +30,7 @@ struct JobPage {
     counted_by: Option<RunId>,
     validated: Option<Validated>,
     runs: Vec<Run>,
+    last_firing: Option<Firing>,
 }
 
 async fn show(app: Data<App>, frame: Frame, name: Path<String>) -> Result<JobPage, Problem> {
@@ -43,7 +45,8 @@ async fn show(app: Data<App>, frame: Frame, name: Path<String>) -> Result<JobPag
     let current = validated.as_ref().filter(|validated| validated.summary.job_fingerprint == job.fingerprint());
     let failures = current.map(|validated| failures_by_table(&validated.report)).unwrap_or_default();
     let diagram = Diagram::new(&Graph::new(&job), &Marks { rows, failures });
-    Ok(JobPage { frame, job, diagram, counted_by: counted.map(|run| run.id), validated, runs })
+    let last_firing = app.store.last_firing(&job.name).await?;
+    Ok(JobPage { frame, job, diagram, last_firing, counted_by: counted.map(|run| run.id), validated, runs })
 }
 
 fn is_given(setting: &Setting) -> bool {

@@ -17,7 +17,7 @@ mod timeline;
 mod users;
 mod validation;
 
-use super::{Access, Route};
+use super::Route;
 
 pub fn routes() -> Vec<Route> {
     let files = [
@@ -37,7 +37,6 @@ pub fn routes() -> Vec<Route> {
         timeline::routes(),
         users::routes(),
         validation::routes(),
-        vec![Route::get("/healthz", Access::Open, async || "ok\n")],
     ];
     files.into_iter().flatten().collect()
 }

@@ -27,9 +27,8 @@ fn paths(wanted: impl Fn(&Route) -> bool) -> Vec<&'static str> {
 
 #[test]
 fn only_signing_in_static_files_and_health_are_open_and_a_viewer_changes_only_their_own_account() {
-    let mut open = paths(|route| route.access == Access::Open);
-    open.retain(|path| *path != "/readyz");
-    assert_eq!(open, ["/healthz", "/login", "/setup", "/static/{file}"]);
+    let open = paths(|route| route.access == Access::Open);
+    assert_eq!(open, ["/healthz", "/login", "/readyz", "/setup", "/static/{file}"]);
 
     let mut changes = paths(|route| route.access == Role::Viewer.into() && route.method == "POST");
     changes.retain(|path| !path.starts_with("/account/") && !path.ends_with("/comments"));

@@ -1,0 +1,20 @@
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::{Exit, print_error};
+
+/// Ctrl-C or SIGTERM cancels the token. A second one exits at once, which is as safe as any crash.
+pub fn stop_on_signal() -> std::io::Result<CancellationToken> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let stop = CancellationToken::new();
+    let trigger = stop.clone();
+    tokio::spawn(async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        print_error("Graceful stop requested — finishing current batch");
+        trigger.cancel();
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        print_error("Stopping at once. No row is lost: run the same command again to continue.");
+        std::process::exit(Exit::Stopped as i32);
+    });
+    Ok(stop)
+}

@@ -1,0 +1,64 @@
+//! Whether a batch may start now. If not, says why, where people can see it.
+
+use std::time::{Duration, Instant};
+
+use super::control::Signals;
+use crate::store::{EventKind, Wanted};
+use crate::throttle::Throttle;
+
+/// How soon a waiting run notices what is asked of it.
+pub const POLL: Duration = Duration::from_millis(100);
+/// The log repeats a hold's reason this often, with its latest reading.
+const REMIND_EVERY: Duration = Duration::from_secs(60);
+/// A signal that hovers at its limit makes many short holds. After the first, only those this long are told of.
+const NOTABLE: Duration = Duration::from_secs(2);
+
+pub struct Gate {
+    pub throttle: Throttle,
+    /// Since when the run has been held, and whether people have been told.
+    hold: Option<(Instant, bool)>,
+    told_at: Option<Instant>,
+}
+
+impl Gate {
+    pub fn new(throttle: Throttle) -> Self {
+        Self { throttle, hold: None, told_at: None }
+    }
+
+    /// How long to rest before asking again. `None` means go.
+    pub async fn must_wait(&mut self, signals: &Signals<'_>) -> Option<Duration> {
+        if signals.wanted.get() == Wanted::Pause {
+            signals.set_waiting(Some("paused".to_owned()));
+            return Some(POLL);
+        }
+        let Some(wait) = signals.halt.run_until_cancelled(self.throttle.check()).await else {
+            return Some(Duration::ZERO);
+        };
+        match wait.as_ref().filter(|wait| wait.is_hold) {
+            Some(hold) => self.tell(signals, &hold.reason),
+            None => {
+                if let Some((since, true)) = self.hold.take() {
+                    signals.note(
+                        EventKind::Continued,
+                        format!("Going on after a wait of {} s", since.elapsed().as_secs()),
+                    );
+                }
+            }
+        }
+        signals.set_waiting(wait.as_ref().map(|wait| wait.reason.clone()));
+        wait.map(|wait| wait.retry_after.min(POLL))
+    }
+
+    fn tell(&mut self, signals: &Signals<'_>, reason: &str) {
+        let (since, is_told) = self.hold.get_or_insert((Instant::now(), false));
+        let is_news = self.told_at.is_none_or(|time| time.elapsed() > REMIND_EVERY);
+        if !*is_told && (is_news || since.elapsed() > NOTABLE) {
+            signals.note(EventKind::Waiting, format!("Waiting: {reason}"));
+        } else if is_news {
+            tracing::info!("Still waiting, after {} s: {reason}", since.elapsed().as_secs());
+        } else {
+            return;
+        }
+        (*is_told, self.told_at) = (true, Some(Instant::now()));
+    }
+}

@@ -1,0 +1,92 @@
+//! Fires each job's schedule: once, however many executors see that it is due.
+
+use std::collections::HashMap;
+
+use jiff::{SignedDuration, Timestamp};
+use sha2::{Digest, Sha256};
+
+use crate::config::{Config, Job, Schedule};
+use crate::mysql;
+use crate::store::admission::{Refusal, RunRequest};
+use crate::store::schedules::Firing;
+use crate::store::{Moment, Origin, RunId, RunOptions, Store};
+
+/// The hour was chosen because the source is quiet then, so a firing that is later than this is dropped.
+const LATEST: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Default)]
+pub struct Schedules {
+    /// By each schedule's id. Until then there is no need to ask the tracking tables.
+    next: HashMap<String, Option<Timestamp>>,
+}
+
+impl Schedules {
+    pub async fn fire_due(&mut self, store: &Store, config: &Config) -> mysql::Result<()> {
+        let now = Timestamp::from_second(Timestamp::now().as_second()).expect("it is the present");
+        for (job, schedule) in config.jobs.values().filter_map(|job| Some((job, job.schedule.as_ref()?))) {
+            let id = hex::encode(&Sha256::digest(format!("{}\0{schedule}", job.name))[..16]);
+            if self.next.get(&id).is_none_or(|next| next.is_some_and(|next| next <= now)) {
+                follow(store, (config, job, schedule), &id, now).await?;
+                self.next.insert(id, schedule.next_after(now));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// However many firings were missed, at most one is made up for.
+async fn follow(
+    store: &Store,
+    (config, job, schedule): (&Config, &Job, &Schedule),
+    id: &str,
+    now: Timestamp,
+) -> mysql::Result<()> {
+    let position = store.schedule_position(id, &job.name, Moment(now)).await?;
+    let Some(first_due) = schedule.next_after(position.0).filter(|due| *due <= now) else { return Ok(()) };
+    let recent = schedule.next_after(position.0.max(now - LATEST)).filter(|due| *due <= now);
+    // A window says for itself when the job may work.
+    let (outcome, run_id) = match recent.is_some() || job.window.is_some() {
+        true => fire(store, (config, job, schedule), format!("schedule:{id}:{}", first_due.as_second())).await?,
+        false => ("missed, since no executor was up within an hour of it".to_owned(), None),
+    };
+    let firing = Firing { fired_at: Moment(recent.unwrap_or(first_due)), outcome, run_id };
+    if store.record_firing(id, (position, Moment(now)), &firing).await? {
+        match run_id {
+            Some(run) => tracing::info!(job = job.name, run, "the schedule {}", firing.outcome),
+            None => tracing::warn!(job = job.name, "the firing of {}: {}", firing.fired_at, firing.outcome),
+        }
+    }
+    Ok(())
+}
+
+/// Every executor comes to the same `key`, and a request that repeats a key makes no second run.
+async fn fire(
+    store: &Store,
+    (config, job, schedule): (&Config, &Job, &Schedule),
+    key: String,
+) -> mysql::Result<(String, Option<RunId>)> {
+    let busy = store
+        .unended_runs()
+        .await?
+        .into_iter()
+        .find(|run| run.job == job.name && !(run.origin == Origin::Terminal && run.is_stale()));
+    if let Some(run) = busy
+        && store.run_by_request(&key).await?.is_none()
+    {
+        return Ok((format!("skipped, since run {} had not ended", run.id), None));
+    }
+    let request = RunRequest {
+        mode: schedule.mode,
+        origin: Origin::Schedule,
+        requested_by: "schedule".to_owned(),
+        options: RunOptions::default(),
+        plan_id: None,
+        request_key: Some(key),
+    };
+    match store.admit(config, job, &request).await {
+        Ok(run) => Ok(("queued a run".to_owned(), Some(run))),
+        Err(Refusal::Database(error)) => Err(error),
+        #[allow(unreachable_patterns)]
+        Err(refusal) => Ok((format!("refused: {refusal}"), None)),
+    }
+}

@@ -1,0 +1,104 @@
+use std::fmt;
+
+use crate::config::{Mode, Occasion};
+use crate::store::{Progress, Run, RunId, RunState};
+
+/// What a notification says: names from the config, counts and fixed words. A run's own reason for failing can name a
+/// row's key, so it stays behind the link.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Notice {
+    pub occasion: Occasion,
+    text: String,
+    /// The dashboard's page about it.
+    path: Option<String>,
+}
+
+impl Notice {
+    pub fn run_ended(
+        id: RunId,
+        (job, mode): (&str, Mode),
+        (state, exit_code): (RunState, u8),
+        progress: &Progress,
+    ) -> Self {
+        let (occasion, how) = match state {
+            RunState::Done => (Occasion::RunEnded, "is done".to_owned()),
+            RunState::Failed => (Occasion::RunFailed, format!("failed: {}", cause(exit_code))),
+            _ => (Occasion::RunEnded, "stopped before the end".to_owned()),
+        };
+        let Progress { rows, roots_moved, roots_held, .. } = progress;
+        let counts = format!("It took {rows} rows of {roots_moved} roots, and held {roots_held} roots back.");
+        Self::about_run(occasion, Some(id), format!("Run {id} ({mode} of {job}) {how}. {counts}"))
+    }
+
+    /// A run in a terminal has no id until it has started.
+    pub fn run_refused(id: Option<RunId>, (job, mode): (&str, Mode), exit_code: u8) -> Self {
+        let run = id.map_or_else(|| "A run".to_owned(), |id| format!("Run {id}"));
+        Self::about_run(
+            Occasion::RunFailed,
+            id,
+            format!("{run} ({mode} of {job}) failed to start: {}.", cause(exit_code)),
+        )
+    }
+
+    pub fn run_died(run: &Run) -> Self {
+        let Run { id, mode, job, .. } = run;
+        let text = format!(
+            "Run {id} ({mode} of {job}) failed: its process ended without notice. The same command resumes it."
+        );
+        Self::about_run(Occasion::RunFailed, Some(*id), text)
+    }
+
+    pub fn stale_lock(run: &Run) -> Self {
+        let Run { id, mode, job, .. } = run;
+        let (host, seconds) = (run.host.as_deref().unwrap_or("?"), run.heartbeat_age_ms.unwrap_or(0) / 1000);
+        let text = format!(
+            "Stale lock: run {id} ({mode} of {job}, on {host}) has given no sign of life for {seconds} s. \
+             The job cannot run until it is unlocked."
+        );
+        Self::about_run(Occasion::StaleLock, Some(*id), text)
+    }
+
+    pub fn plan_awaits_review(id: i64, (job, mode): (&str, Mode)) -> Self {
+        let text = format!("Plan {id} ({mode} of {job}) awaits review.");
+        Self { occasion: Occasion::PlanAwaitsReview, text, path: Some(format!("/plans/{id}")) }
+    }
+
+    /// Slack's format. It reads `<…>` as a link or a mention, so those signs are escaped.
+    pub(super) fn body(&self, public_url: Option<&str>) -> String {
+        let text = self.text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let link = public_url.zip(self.path.as_deref()).map(|(site, path)| format!(" <{site}{path}>"));
+        serde_json::json!({ "text": format!("Rowferry: {text}{}", link.unwrap_or_default()) }).to_string()
+    }
+
+    fn about_run(occasion: Occasion, id: Option<RunId>, text: String) -> Self {
+        Self { occasion, text, path: id.map(|id| format!("/runs/{id}")) }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+fn cause(exit_code: u8) -> &'static str {
+    match exit_code {
+        3 => "a check failed, or an approval is missing",
+        4 => "the job is locked",
+        5 => "a copy differs from its source, or conflicts with an archived row",
+        _ => "its log has the error",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_in_a_jobs_name_stays_text() {
+        let body = Notice::plan_awaits_review(7, ("<!channel> & co", Mode::Purge)).body(Some("https://example.com"));
+        let expected =
+            "Rowferry: Plan 7 (purge of &lt;!channel&gt; &amp; co) awaits review. <https://example.com/plans/7>";
+        assert_eq!(body, serde_json::json!({ "text": expected }).to_string());
+    }
+}

@@ -1,0 +1,65 @@
+use jiff::{Timestamp, ToSpan};
+
+use crate::harness::*;
+
+fn firing(w: &World) -> String {
+    let outcome =
+        || w.destination.try_sql("SELECT outcome FROM rowferry_schedule WHERE outcome IS NOT NULL").unwrap_or_default();
+    eventually("the schedule fires", || !outcome().is_empty());
+    outcome().concat().concat()
+}
+
+/// Starts three executors after a downtime of three days, with a daily schedule that was last due so long ago.
+fn come_back(w: &mut World, minutes_late: i64) -> [Site; 3] {
+    let due = Timestamp::now() - minutes_late.minutes();
+    w.config["jobs"]["job"]["schedule"] = json!({"cron": due.strftime("%M %H * * *").to_string()});
+    let first = Site::start(w, &[]);
+    eventually("the schedule is known", || w.destination.count("rowferry_schedule") == 1);
+    drop(first);
+    assert_eq!(w.destination.count("rowferry_run"), 0, "a new schedule has missed nothing");
+    w.destination.sql("UPDATE rowferry_schedule SET handled_until = handled_until - INTERVAL 3 DAY");
+    std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(|| Site::start(w, &[]))).map(|start| start.join().unwrap()))
+}
+
+#[test]
+fn each_firing_makes_one_run_however_many_servers_see_it() {
+    let mut w = World::shop(30);
+    w.config["jobs"]["job"]["schedule"] = json!({"cron": "*/2 * * * * *", "mode": "copy-only"});
+    let sites = [(); 3].map(|()| Site::start(&w, &[]));
+    eventually("three runs are done", || w.destination.count("rowferry_run WHERE state = 'done'") >= 3);
+    sites[0].session("viewer").get("/jobs/job").assert_says("Next run").assert_says("Last firing");
+    drop(sites);
+    let runs =
+        w.destination.column("SELECT request_key FROM rowferry_run WHERE origin = 'schedule' AND mode = 'copy-only'");
+    let seconds: Vec<u64> = runs.iter().map(|key| key.rsplit(':').next().unwrap().parse().unwrap()).collect();
+    assert!(seconds.len() >= 3 && seconds.iter().all(|second| second % 2 == 0), "{seconds:?}");
+    let overlaps = "rowferry_run a, rowferry_run b WHERE a.id < b.id AND b.created_at < a.ended_at";
+    assert_eq!((w.destination.count(overlaps), w.destination.count("orders"), w.source.count("orders")), (0, 20, 30));
+}
+
+#[test]
+fn after_a_downtime_one_firing_is_made_up_for() {
+    let mut w = World::shop(30);
+    let _sites = come_back(&mut w, 10);
+    assert_eq!(firing(&w), "queued a run");
+    eventually("it is done", || w.destination.count("rowferry_run WHERE state = 'done'") == 1);
+    assert_eq!((w.destination.count("rowferry_run"), w.source.count("orders")), (1, 10));
+}
+
+#[test]
+fn a_firing_that_is_hours_late_is_dropped() {
+    let mut w = World::shop(30);
+    let _sites = come_back(&mut w, 300);
+    assert!(firing(&w).starts_with("missed"));
+    assert_eq!(w.destination.count("rowferry_run"), 0);
+}
+
+#[test]
+fn a_firing_is_skipped_while_the_job_is_running() {
+    let mut w = World::shop(300);
+    w.config["processing"]["sleep_seconds"] = json!(600);
+    w.config["jobs"]["job"]["schedule"] = json!({"cron": "* * * * * *"});
+    let site = Site::start(&w, &[]);
+    site.process.wait_for_output("skipped, since run 1 had not ended");
+    assert_eq!(w.destination.count("rowferry_run"), 1);
+}
