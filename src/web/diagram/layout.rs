@@ -2,19 +2,23 @@
 
 use super::tree::Entry;
 
-pub const BOX_HEIGHT: usize = 46;
-const ROW_HEIGHT: usize = 58;
 const MARGIN: usize = 2;
 const PADDING: usize = 11;
-/// From a parent to the trunk that its children's lines leave from.
-const STEM: usize = 16;
-/// Past this width, a tree is drawn as an outline, where a level costs a line and not a whole box.
-const WIDEST_TREE: usize = 1280;
+/// Between two texts in a box, and from a parent to the trunk that its children's lines leave from.
+const GAP: usize = 16;
+/// What a line needs beside its label.
+const LINE_ENDS: usize = 26;
+/// A wider tree would have to shrink past reading.
+pub const WIDEST: usize = 1280;
+const TALLEST_TREE: usize = 900;
 
 pub struct Layout {
     pub width: usize,
     pub height: usize,
+    pub box_height: usize,
     pub boxes: Vec<Placed>,
+    /// In an outline, where the columns of keys, order and figures lie.
+    pub columns: Option<Columns>,
 }
 
 pub struct Placed {
@@ -26,48 +30,83 @@ pub struct Placed {
     pub line: String,
 }
 
-pub fn place(entries: Vec<Entry>) -> Layout {
-    let tree = arrange(entries.clone(), false);
-    if tree.width <= WIDEST_TREE { tree } else { arrange(entries, true) }
+/// Distances from a box's right edge.
+pub struct Columns {
+    pub key: usize,
+    pub order: usize,
 }
 
-/// In a tree, a first child shares its parent's row. In an outline, every box has a row of its own.
-fn arrange(entries: Vec<Entry>, as_outline: bool) -> Layout {
-    let depths = entries.iter().map(|entry| entry.depth + 1).max().unwrap_or(0);
-    let (mut box_widths, mut line_widths) = (vec![0; depths], vec![0; depths]);
-    for entry in &entries {
-        box_widths[entry.depth] = box_widths[entry.depth].max(box_width(entry));
-        line_widths[entry.depth] = line_widths[entry.depth].max(small(&entry.link).max(small(&entry.kind)) + 26);
-    }
+/// A small job reads best as a tree, and a large one as an outline.
+pub fn place(entries: Vec<Entry>) -> Layout {
+    let tree = tree(entries.clone());
+    if tree.width <= WIDEST && tree.height <= TALLEST_TREE { tree } else { outline(entries) }
+}
 
-    let mut boxes: Vec<Placed> = Vec::with_capacity(entries.len());
-    let mut y = MARGIN;
+/// Left to right, with boxes of two lines. A first child shares its parent's row.
+fn tree(entries: Vec<Entry>) -> Layout {
+    const HEIGHT: usize = 46;
+    let box_widths = widest_by_depth(&entries, |entry| {
+        (large(&entry.name) + small(&entry.figure)).max(small(&entry.key) + small(&entry.order)) + GAP + 2 * PADDING
+    });
+    let line_widths = widest_by_depth(&entries, |entry| small(&entry.link).max(small(&entry.kind)) + LINE_ENDS);
+    let (mut boxes, mut y) = (Vec::<Placed>::new(), MARGIN);
     for entry in entries {
         let (mut x, mut line) = (MARGIN, String::new());
-        if let Some(parent) = entry.parent {
-            let shares_row = !as_outline && parent + 1 == boxes.len();
-            y += if shares_row { 0 } else { ROW_HEIGHT };
-            let (parent, middle) = (&boxes[parent], y + BOX_HEIGHT / 2);
+        if let Some(index) = entry.parent {
+            let (parent, is_first) = (&boxes[index], index + 1 == boxes.len());
             let right = parent.x + parent.width;
-            let trunk = STEM + if as_outline { parent.x } else { right };
-            x = trunk + line_widths[entry.depth];
-            let turn = format!("V{} q0 6 6 6 H{x}", middle - 6);
-            line = match (shares_row, as_outline) {
-                (true, _) => format!("M{right} {middle} H{x}"),
-                (false, true) => format!("M{trunk} {} {turn}", parent.y + BOX_HEIGHT),
-                (false, false) => format!("M{trunk} {} {turn}", parent.y + BOX_HEIGHT / 2),
+            x = right + GAP + line_widths[entry.depth];
+            y += if is_first { 0 } else { HEIGHT + 12 };
+            line = match is_first {
+                true => format!("M{right} {} H{x}", y + HEIGHT / 2),
+                false => elbow((right + GAP, parent.y + HEIGHT / 2), (x, y + HEIGHT / 2)),
             };
         }
         boxes.push(Placed { x, y, width: box_widths[entry.depth], line, entry });
     }
     let width = boxes.iter().map(|placed| placed.x + placed.width).max().unwrap_or(0) + MARGIN;
-    Layout { width, height: y + BOX_HEIGHT + MARGIN, boxes }
+    Layout { width, height: y + HEIGHT + MARGIN, box_height: HEIGHT, boxes, columns: None }
 }
 
-fn box_width(entry: &Entry) -> usize {
-    let top = large(&entry.name) + small(&entry.figure);
-    let bottom = small(&entry.key) + small(&entry.order);
-    top.max(bottom) + 2 * PADDING + 16
+/// Top to bottom, with boxes of one line that all end at the same edge. A level costs a line's width, not a box's.
+fn outline(entries: Vec<Entry>) -> Layout {
+    const HEIGHT: usize = 28;
+    let widest = |text: fn(&Entry) -> &String| entries.iter().map(|entry| small(text(entry))).max().unwrap_or(0);
+    let order = PADDING + widest(|entry| &entry.figure) + GAP + widest(|entry| &entry.order);
+    let columns = Columns { order, key: order + GAP + widest(|entry| &entry.key) };
+    // Siblings line up; one long label does not push other branches aside.
+    let mut line_widths = vec![0; entries.len()];
+    for (entry, parent) in entries.iter().filter_map(|entry| Some((entry, entry.parent?))) {
+        line_widths[parent] = line_widths[parent].max(small(&entry.link) + small(&entry.kind) + 8 + LINE_ENDS);
+    }
+    let mut boxes = Vec::<Placed>::new();
+    for entry in entries {
+        let (mut x, y, mut line) = (MARGIN, MARGIN + boxes.len() * (HEIGHT + 6), String::new());
+        if let Some(index) = entry.parent {
+            let trunk = boxes[index].x + GAP;
+            x = trunk + line_widths[index];
+            line = elbow((trunk, boxes[index].y + HEIGHT), (x, y + HEIGHT / 2));
+        }
+        boxes.push(Placed { x, y, width: 0, line, entry });
+    }
+    let names_end = boxes.iter().map(|placed| placed.x + PADDING + large(&placed.entry.name)).max().unwrap_or(0);
+    let edge = names_end + GAP + columns.key;
+    boxes.iter_mut().for_each(|placed| placed.width = edge - placed.x);
+    let height = boxes.last().map_or(0, |last| last.y) + HEIGHT + MARGIN;
+    Layout { width: edge + MARGIN, height, box_height: HEIGHT, boxes, columns: Some(columns) }
+}
+
+fn widest_by_depth(entries: &[Entry], width: impl Fn(&Entry) -> usize) -> Vec<usize> {
+    let mut widths = vec![0; entries.iter().map(|entry| entry.depth + 1).max().unwrap_or(0)];
+    for entry in entries {
+        widths[entry.depth] = widths[entry.depth].max(width(entry));
+    }
+    widths
+}
+
+/// Down, round a corner, and to the right.
+fn elbow(from: (usize, usize), to: (usize, usize)) -> String {
+    format!("M{} {} V{} q0 6 6 6 H{}", from.0, from.1, to.1 - 6, to.0)
 }
 
 /// The width of text at 13 px, in a font whose letters are at most 0.61 as wide as they are high.

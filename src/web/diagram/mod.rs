@@ -25,7 +25,7 @@ pub struct Marks {
 #[derive(Template)]
 #[template(path = "_diagram.html")]
 pub struct Diagram {
-    placed: layout::Layout,
+    layout: layout::Layout,
     copy_order: Vec<String>,
     delete_order: Vec<String>,
     has_stand_ins: bool,
@@ -41,7 +41,7 @@ impl Diagram {
             delete_order: graph.copy_order().rev().map(name).collect(),
             has_stand_ins: entries.iter().any(|entry| entry.is_stand_in),
             has_blockers: entries.iter().any(|entry| entry.blocks),
-            placed: layout::place(entries),
+            layout: layout::place(entries),
         }
     }
 }

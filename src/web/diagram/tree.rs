@@ -20,12 +20,12 @@ pub struct Entry {
     /// The table is drawn in full elsewhere.
     pub is_stand_in: bool,
     pub fails: bool,
-    /// The texts in its other three corners: top right, bottom left and bottom right.
+    /// Its rows, or its failures.
     pub figure: String,
     pub key: String,
     pub order: String,
     pub blocks: bool,
-    /// The texts above and below its line.
+    /// The labels of its line: the foreign key, and `1-N` or the like.
     pub link: String,
     pub kind: String,
 }
@@ -34,12 +34,12 @@ pub struct Entry {
 pub fn unfold(graph: &Graph, marks: &Marks) -> Vec<Entry> {
     let homes = homes(graph);
     let order: Vec<TableId> = graph.copy_order().collect();
-    let mut entries = Vec::new();
+    let mut entries: Vec<Entry> = Vec::new();
     let mut pending: Vec<(Option<usize>, Option<usize>)> = vec![(None, None)];
     while let Some((parent, via)) = pending.pop() {
         let edge = via.map(|via| &graph.edges[via]);
         let table = edge.map_or(ROOT, |edge| edge.child);
-        let depth = parent.map_or(0, |parent| entries.get(parent).map_or(0, |entry: &Entry| entry.depth + 1));
+        let depth = parent.map_or(0, |parent| entries[parent].depth + 1);
         let mut entry = Entry { table, parent, depth, name: graph.tables[table].name.clone(), ..Entry::default() };
         if let Some(edge) = edge {
             label_line(&mut entry, graph, edge);
