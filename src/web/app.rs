@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Problem;
 use super::live::Topics;
+use super::source_health::SourceHealth;
 use crate::accounts::Accounts;
 use crate::config::{self, Config, Watched};
 use crate::store::{Run, RunId, Store};
@@ -25,6 +26,7 @@ pub struct App {
     pub is_demo: bool,
     pub shutdown: CancellationToken,
     pub topics: Topics,
+    pub source_health: SourceHealth,
     config: Watched,
     source_readers: Semaphore,
 }
@@ -34,10 +36,19 @@ impl App {
         // A pool of its own: a connection belongs to the thread that opened it, and these threads end with the server.
         let store = Store::new(&config.current());
         let (accounts, source_readers) = (Accounts::new(store.clone()), Semaphore::new(SOURCE_READERS));
-        Self { store, accounts, is_demo, shutdown, topics: Topics::default(), config, source_readers }
+        Self {
+            store,
+            accounts,
+            is_demo,
+            shutdown,
+            topics: Topics::default(),
+            source_health: SourceHealth::default(),
+            config,
+            source_readers,
+        }
     }
 
-    pub fn of(request: &HttpRequest) -> &Self {
+    pub fn of(request: &HttpRequest) -> &Data<Self> {
         request.app_data::<Data<Self>>().expect("the server registers it")
     }
 

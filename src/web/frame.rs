@@ -6,7 +6,7 @@ use actix_web::{FromRequest, HttpMessage, HttpRequest};
 use strum::VariantArray;
 
 use super::problem::Problem;
-use super::{App, Visitor, links};
+use super::{App, Visitor, links, source_health};
 use crate::accounts::Role;
 use crate::config::{self, Config};
 
@@ -36,6 +36,8 @@ pub struct Frame {
     pub config: Arc<Config>,
     /// Why the config file's latest edit is not in force.
     pub config_error: Option<config::Error>,
+    /// Why the source cannot be reached.
+    pub source_error: Option<String>,
     /// What the form that led here did.
     pub notice: Option<String>,
     pub is_demo: bool,
@@ -52,6 +54,7 @@ impl Frame {
             visitor,
             config: app.config(),
             config_error: app.config_error(),
+            source_error: source_health::trouble(app),
             notice: request.cookie(NOTICE_COOKIE).map(|cookie| cookie.value().to_owned()),
             is_demo: app.is_demo,
             path: request.path().to_owned(),

@@ -17,10 +17,13 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::problem::Problem;
 use super::{App, Visitor, filters};
+use crate::mysql;
 use crate::store::Moment;
 
 /// How often a stream's visitor is looked up again, so that a revoked session does not watch on.
 const RECHECK: Duration = Duration::from_secs(15);
+/// How long the tracking tables may take before the page says that they do not answer.
+const PATIENCE: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 /// The part that `ui::live` shows while the tracking tables cannot be read.
 const TROUBLE: &str = "trouble";
@@ -110,7 +113,8 @@ async fn publish(
     loop {
         ticks.tick().await;
         let mut snapshot = publisher.borrow().clone();
-        match read().await {
+        let silence = || Err(mysql::Error::silent_for(PATIENCE).into());
+        match tokio::time::timeout(PATIENCE, read()).await.unwrap_or_else(|_| silence()) {
             Ok(fresh) => {
                 (snapshot, as_of) = (fresh, Moment(jiff::Timestamp::now()));
                 snapshot.put(TROUBLE, ByteString::new());

@@ -27,6 +27,7 @@ mod reply;
 mod routes;
 mod server;
 mod session;
+mod source_health;
 mod standing;
 mod visitor;
 

@@ -29,6 +29,7 @@ pub struct Dashboard {
 impl Dashboard {
     /// With `is_demo`, whoever opens a page is signed in as one of [`crate::accounts::Accounts::add_demo_users`].
     pub fn bind(config: Watched, listen: &str, is_demo: bool, shutdown: CancellationToken) -> io::Result<Self> {
+        let is_behind_tls = config.current().server.public_url.as_ref().is_some_and(|url| url.starts_with("https:"));
         let app = Data::new(App::new(config, is_demo, shutdown.clone()));
         let server = HttpServer::new(move || {
             actix_web::App::new()
@@ -48,6 +49,11 @@ impl Dashboard {
         .shutdown_signal(shutdown.cancelled_owned())
         .shutdown_timeout(SHUTDOWN_SECONDS)
         .bind(listen)?;
+        if !is_behind_tls && !server.addrs().iter().all(|address| address.ip().is_loopback()) {
+            tracing::warn!(
+                "{listen} takes passwords over plain HTTP: put a TLS proxy before it, and set server.public_url"
+            );
+        }
         Ok(Self { address: server.addrs()[0], server: server.run() })
     }
 

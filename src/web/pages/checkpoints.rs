@@ -66,7 +66,7 @@ impl Checkpoint {
     pub(in crate::web) fn tone(&self) -> Tone {
         match self.state {
             BatchState::Completed => Tone::Good,
-            BatchState::Discovered | BatchState::Copied => Tone::Warn,
+            BatchState::Discovered | BatchState::Copied => Tone::Active,
             BatchState::Dropped => Tone::Plain,
         }
     }

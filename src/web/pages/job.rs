@@ -1,6 +1,7 @@
 //! One job: which rows it takes, from where and to where, and how that has gone.
 
 use actix_web::web::{Data, Path};
+use actix_web::{Either, HttpResponse};
 use askama::Template;
 use askama_web::WebTemplate;
 
@@ -12,7 +13,7 @@ use crate::store::schedules::Firing;
 use crate::store::{Run, RunId, Slice};
 use crate::web::actions::validate::{Validated, failures_by_table};
 use crate::web::diagram::{Diagram, Marks};
-use crate::web::{App, Frame, Problem, Route, filters};
+use crate::web::{App, Frame, Problem, Route, filters, links, reply};
 
 const RECENT_RUNS: usize = 8;
 
@@ -33,7 +34,14 @@ struct JobPage {
     last_firing: Option<Firing>,
 }
 
-async fn show(app: Data<App>, frame: Frame, name: Path<String>) -> Result<JobPage, Problem> {
+async fn show(app: Data<App>, frame: Frame, name: Path<String>) -> Result<Either<JobPage, HttpResponse>, Problem> {
+    if frame.config.job(&name).is_err() && app.store.job_id(&name).await?.is_some() {
+        let runs = format!("/runs?job={}", links::encoded(&name));
+        return Ok(Either::Right(reply::go_to_saying(
+            &runs,
+            "That job is no longer in the config. These were its runs.",
+        )));
+    }
     let job = frame.config.job(&name)?.clone();
     let filter = RunFilter { job: Some(&job.name), ..RunFilter::default() };
     let runs = app.store.runs(filter, Slice::newest(RECENT_RUNS)).await?.items;
@@ -46,7 +54,8 @@ async fn show(app: Data<App>, frame: Frame, name: Path<String>) -> Result<JobPag
     let failures = current.map(|validated| failures_by_table(&validated.report)).unwrap_or_default();
     let diagram = Diagram::new(&Graph::new(&job), &Marks { rows, failures });
     let last_firing = app.store.last_firing(&job.name).await?;
-    Ok(JobPage { frame, job, diagram, last_firing, counted_by: counted.map(|run| run.id), validated, runs })
+    let counted_by = counted.map(|run| run.id);
+    Ok(Either::Left(JobPage { frame, job, diagram, last_firing, counted_by, validated, runs }))
 }
 
 fn is_given(setting: &Setting) -> bool {

@@ -14,7 +14,7 @@ use crate::store::run_history::RunFilter;
 use crate::store::{Moment, Run, RunState, Slice};
 use crate::web::live::{self, Snapshot};
 use crate::web::standing::Tone;
-use crate::web::{App, Frame, Problem, Route, Visitor, filters};
+use crate::web::{App, Frame, Problem, Route, Visitor, filters, source_health};
 
 const RECENT_RESULTS: usize = 10;
 const NEXT_SCHEDULED: usize = 5;
@@ -67,7 +67,7 @@ struct Due {
     at: Moment,
 }
 
-async fn snapshot(app: &App) -> Result<Snapshot, Problem> {
+async fn snapshot(app: &Data<App>) -> Result<Snapshot, Problem> {
     let config = app.config();
     let (silent, active): (Vec<_>, Vec<_>) = app.store.unended_runs().await?.into_iter().partition(Run::is_stale);
     let mut runs = app.store.runs(RunFilter::default(), Slice::newest(RECENT_RESULTS + active.len())).await?.items;
@@ -75,7 +75,8 @@ async fn snapshot(app: &App) -> Result<Snapshot, Problem> {
 
     let latest = app.store.latest_runs().await?;
     let failed = config.jobs.keys().filter_map(|job| latest.get(job)).filter(|run| ended_badly(run));
-    let attention = failed.chain(&silent).map(Attention::to_run).collect();
+    let mut attention = Vec::from_iter(source_health::trouble(app).map(Attention::to_source));
+    attention.extend(failed.chain(&silent).map(Attention::to_run));
 
     let parts = Parts { has_jobs: !config.jobs.is_empty(), attention, active, scheduled: next_due(&config), runs };
     let mut snapshot = Snapshot::default();
@@ -91,6 +92,11 @@ fn ended_badly(run: &Run) -> bool {
 }
 
 impl Attention {
+    fn to_source(error: String) -> Self {
+        let title = "The source is not answering".to_owned();
+        Self { tone: Tone::Warn, word: "Down", title, text: error, url: "/runs".to_owned(), action: "See the runs" }
+    }
+
     fn to_run(run: &Run) -> Self {
         let standing = run.standing();
         let (url, action) = match run.is_stale() {

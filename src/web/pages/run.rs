@@ -10,8 +10,9 @@ use tokio::time::Instant;
 
 use crate::accounts::Role;
 use crate::config::Mode;
-use crate::store::run_history::{Event, HeldRoot, Scope};
-use crate::store::{Page, Run, RunId, RunState, Slice, TableProgress, Wanted};
+use crate::store::checkpoints::{Checkpoint, CheckpointFilter};
+use crate::store::run_history::{Event, HeldRoot};
+use crate::store::{BatchState, Page, Run, RunId, RunState, Slice, TableProgress, Wanted};
 use crate::web::chart::Chart;
 use crate::web::live::{self, Snapshot};
 use crate::web::{App, Frame, Problem, Route, Visitor, filters};
@@ -72,11 +73,12 @@ impl Pulse<'_> {
 }
 
 #[derive(Template)]
-#[template(path = "run/_details.html", blocks = ["chart", "held", "events"])]
+#[template(path = "run/_details.html", blocks = ["chart", "held", "batches", "events"])]
 struct Details<'a> {
     run: &'a Run,
     chart: Option<Chart>,
     held: Page<HeldRoot>,
+    batches: Vec<Checkpoint>,
     events: Vec<Event>,
 }
 
@@ -112,10 +114,12 @@ impl Watch {
             run,
             chart: app.store.throughput(run).await?.as_ref().map(Chart::new),
             held: app.store.held_roots(run, Slice::newest(LATEST)).await?,
-            events: app.store.events(Scope::from(run), Slice::newest(LATEST)).await?.items,
+            batches: app.store.checkpoints(run.into(), CheckpointFilter::default(), Slice::newest(LATEST)).await?.items,
+            events: app.store.events(run.into(), Slice::newest(LATEST)).await?.items,
         };
         self.last.set("chart", details.as_chart())?;
         self.last.set("held", details.as_held())?;
+        self.last.set("batches", details.as_batches())?;
         self.last.set("events", details.as_events())?;
         self.details_due = Instant::now() + DETAILS_EVERY;
         Ok(())

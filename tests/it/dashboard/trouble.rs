@@ -26,6 +26,18 @@ fn an_edit_of_the_config_shows_at_once_and_a_broken_one_keeps_the_last_good() {
 }
 
 #[test]
+fn a_job_that_has_left_the_config_keeps_its_history() {
+    let mut w = World::shop(3);
+    w.run("archive").assert_ok();
+    w.config["jobs"] = json!({});
+    let site = Site::start(&w, &[]);
+    let browser = site.browser("operator");
+    browser.wait_for("The config has no jobs yet").inspect("overview-no-jobs").click("Jobs").inspect("jobs-empty");
+    browser.open("/runs/1").click("job").wait_for("no longer in the config").wait_for("Archived 14 rows");
+    browser.open("/jobs/job/checkpoints").wait_for("Completed");
+}
+
+#[test]
 fn pages_say_that_the_destination_is_down_and_come_back_with_it() {
     let w = World::on(Server::source(), Server::start(&[])).with_shop(3, "RESTRICT");
     let site = Site::start(&w, &[]);
@@ -41,6 +53,21 @@ fn pages_say_that_the_destination_is_down_and_come_back_with_it() {
     assert!(browser.take_errors().iter().all(|error| error.contains("503")));
     late.process.wait_for_output("/setup?token=");
     late.session("operator").get("/").assert_status(200);
+}
+
+#[test]
+fn pages_say_that_the_source_is_down_and_history_can_still_be_read() {
+    let w = World::on(Server::start(&[]), Server::destination()).with_shop(3, "RESTRICT");
+    w.run("archive").assert_ok();
+    let site = Site::start(&w, &[]);
+    let operator = site.session("operator");
+    let is_down = |path| operator.get(path).assert_status(200).body.contains("The source is not answering");
+    w.source.server.kill();
+    eventually("the overview says so", || is_down("/"));
+    assert!(is_down("/runs/1"));
+    operator.get("/jobs/job/preview").assert_says("A run would not start").assert_says("cannot connect");
+    w.source.server.restart();
+    eventually("it is back", || !is_down("/jobs"));
 }
 
 #[test]
