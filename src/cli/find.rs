@@ -16,19 +16,11 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
-    let (store, mut found, mut misfit) = (Store::new(&config), Vec::new(), None);
-    for job in globals.jobs(&config)? {
-        match engine::find(&store, &config, job, &args.key).await {
-            // It may be a key of another job's root table.
-            Err(failure @ engine::Failure::Usage(_)) => misfit = Some(failure),
-            whereabouts => found.push(whereabouts.map_err(running::failure)?),
-        }
-    }
+    let store = Store::new(&config);
+    let found = engine::find_in(&store, &config, &globals.jobs(&config)?, &args.key).await;
     store.close().await;
-    match misfit.filter(|_| found.is_empty()) {
-        Some(failure) => Err(running::failure(failure)),
-        None => globals.report(&serde_json::json!({ "roots": found }), || found.iter().map(text).join("\n\n")),
-    }
+    let found = found.map_err(running::failure)?;
+    globals.report(&serde_json::json!({ "roots": found }), || found.iter().map(text).join("\n\n"))
 }
 
 fn text(root: &Whereabouts) -> String {

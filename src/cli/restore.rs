@@ -2,9 +2,10 @@ use itertools::Itertools;
 
 use super::confirm::confirm;
 use super::table::counted;
-use super::{Exit, Failure, Globals, Outcome, dry_run, print, print_error, running};
+use super::{Globals, Outcome, dry_run, print, print_error, running};
 use crate::config::{Config, Job, Mode};
 use crate::engine::{self, Preview, PreviewRequest};
+use crate::plan;
 use crate::store::{RestoreSelection, RunId, RunOptions, RunState, Store};
 
 /// Move whole families from the archive back to the source, after showing what that takes
@@ -30,10 +31,10 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
     let (job, store) = (globals.job(&config)?, Store::new(&config));
-    let selection = selection(&args, &store, &config, job).await;
+    let selection = plan::restorable(&store, &config, job, args.selection()).await;
     let last = if store.open_existing().await? { store.latest_run(&job.name).await? } else { None };
     store.close().await;
-    let selection = selection?;
+    let selection = selection.map_err(running::failure)?;
 
     let options = RunOptions { restore: Some(selection.clone()), ..RunOptions::default() };
     let preview = engine::preview(&config, job, &PreviewRequest { mode: Mode::Restore, options })
@@ -56,36 +57,14 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     running::run(globals, &config, Mode::Restore, &args.flags, Some(selection)).await
 }
 
-/// Refuses a key or a run that cannot be what was meant.
-async fn selection(args: &Args, store: &Store, config: &Config, job: &Job) -> Outcome<RestoreSelection> {
-    if let Some(condition) = &args.condition {
-        return Ok(RestoreSelection::Where(condition.clone()));
-    }
-    if let Some(id) = args.run {
-        let run = if store.open_existing().await? { store.run(id).await? } else { None };
-        let problem = match run {
-            None => format!("there is no run {id}"),
-            Some(run) if run.job != job.name => format!("run {id} belongs to job {}, not to {}", run.job, job.name),
-            Some(run) if run.mode != Mode::Archive => {
-                format!("run {id} was a {}, and only an archive run can be undone", run.mode)
-            }
-            Some(_) => return Ok(RestoreSelection::Run(id)),
-        };
-        return Err(Failure::new(Exit::Usage, problem));
-    }
-    let mut keys = Vec::new();
-    for key in &args.key {
-        let root = engine::find(store, config, job, key).await.map_err(running::failure)?;
-        if !root.in_archive && !root.in_source {
-            let message = format!(
-                "row {} of {} is in neither the archive nor the source, and nothing has changed",
-                root.key, root.table
-            );
-            return Err(Failure::new(Exit::Failure, message));
+impl Args {
+    fn selection(&self) -> RestoreSelection {
+        match (&self.condition, self.run) {
+            (Some(condition), _) => RestoreSelection::Where(condition.clone()),
+            (_, Some(id)) => RestoreSelection::Run(id),
+            _ => RestoreSelection::Keys(self.key.clone()),
         }
-        keys.push(root.key);
     }
-    Ok(RestoreSelection::Keys(keys.into_iter().unique().collect()))
 }
 
 fn text(config: &Config, job: &Job, preview: &Preview) -> String {

@@ -18,8 +18,9 @@ const MOST_ROWS: usize = 50_000;
 const ROWS_SHOWN: usize = 20;
 const CHARACTERS_SHOWN: usize = 120;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize, strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Place {
     Source,
     Archive,
@@ -32,7 +33,7 @@ impl Place {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Family {
     /// In copy order, without the tables that have no row of it. Empty if the root is not there.
     pub tables: Vec<FamilyTable>,
@@ -40,7 +41,7 @@ pub struct Family {
     pub cut_short: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct FamilyTable {
     pub table: String,
     pub count: usize,

@@ -14,7 +14,7 @@ use crate::row::{Access, Layout, Lock, Projection, Tuples};
 use crate::store::Store;
 use crate::store::trail::Move;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Whereabouts {
     pub job: String,
     pub table: String,
@@ -45,6 +45,18 @@ pub async fn find(store: &Store, config: &Config, job: &Job, text: &str) -> Resu
         }
     }
     Ok(Whereabouts { job: job.name.clone(), table: job.root_table.clone(), key: text, in_source, in_archive, moves })
+}
+
+/// One answer for each of the jobs whose root table can have such a key. Fails with [`Failure::Usage`] if none can.
+pub async fn find_in(store: &Store, config: &Config, jobs: &[&Job], text: &str) -> Result<Vec<Whereabouts>, Failure> {
+    let (mut found, mut misfit) = (Vec::new(), None);
+    for job in jobs {
+        match find(store, config, job, text).await {
+            Err(failure @ Failure::Usage(_)) => misfit = Some(failure),
+            whereabouts => found.push(whereabouts?),
+        }
+    }
+    misfit.filter(|_| found.is_empty()).map_or(Ok(found), Err)
 }
 
 struct Seen {

@@ -43,7 +43,7 @@ pub use audit::{Audit, Damage, audit};
 pub use control::{Control, Status};
 pub use failure::Failure;
 pub use family::{Family, FamilyTable, Place, family};
-pub use find::{Whereabouts, find};
+pub use find::{Whereabouts, find, find_in};
 pub use launch::{Launch, Outcome, run};
 pub use preview::{HeldReason, Preview, PreviewRequest, TablePreview, preview};
 pub use pulls::Pull;

@@ -81,7 +81,7 @@ stored_as_text!(RunState, Origin, Wanted);
 
 /// Settings that replace the job's own for the rest of one run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Pace {
     pub batch_size: Option<usize>,
     pub sleep_seconds: Option<f64>,

@@ -9,7 +9,7 @@ use crate::mysql::{self, ident, literal};
 use crate::row::Layout;
 
 /// A batch that took a root.
-#[derive(Debug, Clone, PartialEq, Serialize, sqlx::FromRow)]
+#[derive(Debug, Clone, PartialEq, Serialize, sqlx::FromRow, schemars::JsonSchema)]
 pub struct Move {
     pub batch: BatchId,
     pub run: RunId,

@@ -4,7 +4,7 @@ use std::time::Duration;
 use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
 use actix_web::web::Data;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::Problem;
@@ -27,6 +27,7 @@ pub struct App {
     pub shutdown: CancellationToken,
     pub topics: Topics,
     pub source_health: SourceHealth,
+    pub launching: Mutex<()>,
     config: Watched,
     source_readers: Semaphore,
 }
@@ -43,6 +44,7 @@ impl App {
             shutdown,
             topics: Topics::default(),
             source_health: SourceHealth::default(),
+            launching: Mutex::default(),
             config,
             source_readers,
         }

@@ -2,6 +2,7 @@ use actix_web::ResponseError;
 use actix_web::http::StatusCode;
 
 use crate::mysql::{self, ErrorClass};
+use crate::plan::Failure;
 use crate::store::admission::Refusal;
 use crate::{accounts, config};
 
@@ -109,5 +110,16 @@ impl From<Refusal> for Problem {
         match refusal {
             Refusal::Database(error) => error.into(),
         }
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Self {
+        let status = match failure {
+            Failure::Usage(_) => StatusCode::BAD_REQUEST,
+            Failure::Unreachable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::CONFLICT,
+        };
+        Self::new(status, failure.to_string())
     }
 }

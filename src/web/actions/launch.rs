@@ -1,7 +1,7 @@
 use crate::accounts::digest;
 use crate::config::{Config, Job, Mode};
 use crate::store::admission::RunRequest;
-use crate::store::{Run, RunOptions};
+use crate::store::{RestoreSelection, Run, RunOptions};
 use crate::web::{App, Problem, Visitor};
 
 pub struct Launch<'a> {
@@ -30,6 +30,8 @@ pub async fn launch(
     if mode == Mode::Restore && options.restore.is_none() {
         return Err(Problem::invalid("a restore has to say what it takes: choose archive, copy-only or purge"));
     }
+    // One at a time, so that a twin request finds the first one's run. Between servers, the request key does that.
+    let _turn = app.launching.lock().await;
     let newest = app.store.latest_run(&job.name).await?;
     // Read after the newest run, so that a twin request's run is seen here if it was seen there.
     let busy = app.store.busy_run(&job.name).await?;
@@ -50,10 +52,19 @@ pub async fn launch(
         return Err(Problem::conflict(format!("run {id} of {} is {state}: wait for its end, or stop it", job.name)));
     }
 
-    let detail = format!("{mode} of {}{}", job.name, if options.force_triggers { ", despite triggers" } else { "" });
+    let detail = describe(job, mode, &options);
     let (origin, requested_by, request_key) = (actor.origin, actor.name.clone(), Some(request_key));
     let request = RunRequest { mode, origin, requested_by, options, plan_id, request_key };
     let id = app.store.admit(config, job, &request).await?;
     app.store.log_action(&actor, "run.launch", &format!("run {id}"), &detail).await?;
     Ok(Launched { run: app.run(id).await?, is_repeat: false })
+}
+
+fn describe(job: &Job, mode: Mode, options: &RunOptions) -> String {
+    let takes = match &options.restore {
+        Some(RestoreSelection::Keys(keys)) => format!(": the roots {}", keys.join("; ")),
+        Some(RestoreSelection::Run(run)) => format!(": what run {run} archived"),
+        _ => String::new(),
+    };
+    format!("{mode} of {}{takes}{}", job.name, if options.force_triggers { ", despite triggers" } else { "" })
 }

@@ -1,5 +1,3 @@
-use actix_web::http::StatusCode;
-
 use crate::config::{Config, Job};
 use crate::plan::{self, Preview, PreviewRequest};
 use crate::preflight::{self, Report, Scope};
@@ -21,9 +19,7 @@ pub async fn dry_run(app: &App, config: &Config, job: &Job, request: &PreviewReq
         if !report.passed() {
             return Ok(DryRun { report, preview: None });
         }
-        let counted = plan::preview(config, job, request).await;
-        let preview = counted.map_err(|failure| Problem::new(StatusCode::BAD_GATEWAY, failure.to_string()))?;
-        Ok(DryRun { report, preview: Some(preview) })
+        Ok(DryRun { report, preview: Some(plan::preview(config, job, request).await?) })
     })
     .await
 }

@@ -4,6 +4,7 @@ mod history;
 mod jobs;
 mod locks;
 pub mod openapi;
+mod roots;
 mod runs;
 mod site;
 mod validations;
@@ -15,10 +16,18 @@ use super::Route;
 use openapi::Operation;
 
 pub fn routes() -> Vec<Route> {
-    [history::routes(), jobs::routes(), locks::routes(), runs::routes(), site::routes(), validations::routes()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        history::routes(),
+        jobs::routes(),
+        locks::routes(),
+        roots::routes(),
+        runs::routes(),
+        site::routes(),
+        validations::routes(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// The body of every answer that is not a success.

@@ -14,7 +14,10 @@ use crate::web::queries::ModeQuery;
 use crate::web::{App, Frame, Problem, Route, Visitor, filters, input, reply};
 
 pub fn routes() -> Vec<Route> {
-    vec![Route::get("/jobs/{job}/launch", Role::Operator, show), Route::post("/jobs/{job}/runs", Role::Operator, start)]
+    vec![
+        Route::get("/jobs/{job}/launch", Role::Operator, show),
+        Route::post("/jobs/{job}/launch", Role::Operator, start),
+    ]
 }
 
 #[derive(Template, WebTemplate)]
@@ -40,10 +43,10 @@ async fn show(
     Ok(LaunchPage { busy: app.store.busy_run(&job.name).await?, frame, job, mode, key: random_secret() })
 }
 
+/// What every form that starts a run sends.
 #[derive(Deserialize)]
-struct Start {
-    mode: Mode,
-    key: String,
+pub struct Confirmed {
+    pub key: String,
     /// Of the job as the page showed it.
     fingerprint: String,
     #[serde(default)]
@@ -52,22 +55,28 @@ struct Start {
     force_triggers: bool,
 }
 
+impl Confirmed {
+    pub fn check(&self, job: &Job, mode: Mode) -> Result<(), Problem> {
+        if self.fingerprint != job.fingerprint() {
+            return Err(Problem::conflict("the job was edited after this page was opened: reload it, and look again"));
+        }
+        if mode.deletes() { input::confirm(&self.confirmation, &job.name) } else { Ok(()) }
+    }
+}
+
 async fn start(
     app: Data<App>,
     visitor: Visitor,
     name: Path<String>,
-    form: Form<Start>,
+    query: Query<ModeQuery>,
+    form: Form<Confirmed>,
 ) -> Result<HttpResponse, Problem> {
     let config = app.config();
     let job = config.job(&name)?;
-    if form.fingerprint != job.fingerprint() {
-        return Err(Problem::conflict("the job was edited after this page was opened: reload it, and look again"));
-    }
-    if form.mode.deletes() {
-        input::confirm(&form.confirmation, &job.name)?;
-    }
+    let mode = query.mode()?;
+    form.check(job, mode)?;
     let options = RunOptions { force_triggers: form.force_triggers, ..RunOptions::default() };
-    let wish = Launch { mode: form.mode, options, plan_id: None, key: Some(&form.key) };
+    let wish = Launch { mode, options, plan_id: None, key: Some(&form.key) };
     let launched = launch(&app, &visitor, &config, job, wish).await?;
     Ok(reply::go_to(&format!("/runs/{}", launched.run.id)))
 }

@@ -3,16 +3,19 @@
 mod account;
 mod audit_log;
 mod checkpoints;
+mod find;
 mod job;
 mod jobs;
 mod launch;
 mod locks;
 mod overview;
 mod preview;
+mod restore;
 mod run;
 mod run_control;
 mod runs;
 mod sign_in;
+mod suggest;
 mod timeline;
 mod users;
 mod validation;
@@ -24,16 +27,19 @@ pub fn routes() -> Vec<Route> {
         account::routes(),
         audit_log::routes(),
         checkpoints::routes(),
+        find::routes(),
         job::routes(),
         jobs::routes(),
         launch::routes(),
         locks::routes(),
         overview::routes(),
         preview::routes(),
+        restore::routes(),
         run::routes(),
         run_control::routes(),
         runs::routes(),
         sign_in::routes(),
+        suggest::routes(),
         timeline::routes(),
         users::routes(),
         validation::routes(),

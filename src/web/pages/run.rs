@@ -12,7 +12,7 @@ use crate::accounts::Role;
 use crate::config::Mode;
 use crate::store::checkpoints::{Checkpoint, CheckpointFilter};
 use crate::store::run_history::{Event, HeldRoot};
-use crate::store::{BatchState, Page, Run, RunId, RunState, Slice, TableProgress, Wanted};
+use crate::store::{BatchState, Page, RestoreSelection, Run, RunId, RunState, Slice, TableProgress, Wanted};
 use crate::web::chart::Chart;
 use crate::web::live::{self, Snapshot};
 use crate::web::{App, Frame, Problem, Route, Visitor, filters};

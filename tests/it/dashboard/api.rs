@@ -26,8 +26,8 @@ fn a_request_or_form_that_is_sent_many_times_at_once_makes_one_run() {
     let page = session.get("/jobs/job/launch");
     let (key, fingerprint) = (page.field("key"), page.field("fingerprint"));
     let submit = |fingerprint: &str, confirmation| {
-        let fields = [("mode", "archive"), ("key", &key), ("fingerprint", fingerprint), ("confirmation", confirmation)];
-        session.submit("/jobs/job/runs", &fields)
+        let fields = [("key", key.as_str()), ("fingerprint", fingerprint), ("confirmation", confirmation)];
+        session.submit("/jobs/job/launch?mode=archive", &fields)
     };
     submit(&fingerprint, "").assert_status(400);
     submit("an older one", "job").assert_status(409).assert_says("was edited");
@@ -113,7 +113,7 @@ fn what_the_openapi_document_lists_answers_with_the_fields_that_it_gives() {
     for (path, operations) in document["paths"].as_object().unwrap() {
         let schema = operations["get"]["responses"]["2XX"]["content"]["application/json"]["schema"]["$ref"].as_str();
         let Some(fields) = schema.map(|name| &document.pointer(&name[1..]).unwrap()["properties"]) else { continue };
-        let reply = api.get(&format!("{}?key=1", path.replace("{job}", "job").replace("{id}", "1")));
+        let reply = api.get(&format!("{}?key=1&place=archive", path.replace("{job}", "job").replace("{id}", "1")));
         // This test makes no plan.
         if reply.status != 404 {
             let names = |object: &Value| object.as_object().unwrap().keys().cloned().sorted().collect_vec();

@@ -5,4 +5,5 @@ mod accounts;
 mod api;
 mod first_use;
 mod runs;
+mod there_and_back;
 mod trouble;
