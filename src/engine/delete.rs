@@ -67,10 +67,13 @@ impl<'a> Deletion<'a> {
     ) -> Result<(), Setback> {
         let matcher =
             Matcher { most_keys: most_in_a_statement.unwrap_or(usize::MAX), ..access.key_matcher(Ranges::Locking(4)) };
-        let delete = format!("DELETE {} FROM {}", ident(&access.layout.table), access.through_key());
+        let delete = |keys: &str| {
+            let rows = access.rows_through(&access.key_index, matcher.fields, keys, None, Lock::Update);
+            format!("DELETE {} FROM {rows}", ident(&access.layout.table))
+        };
         for keys in &keys.chunks(MOST_IN_A_REQUEST) {
             for condition in matcher.conditions(keys) {
-                self.waiting.push((access, format!("{delete} WHERE {}", condition.sql), condition.keys));
+                self.waiting.push((access, delete(&condition.sql), condition.keys));
                 self.rows += condition.keys;
             }
             if self.rows >= MOST_IN_A_REQUEST {

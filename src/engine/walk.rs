@@ -3,13 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
+use itertools::Itertools;
+
 use super::Setback;
 use super::selection::Selection;
 use super::session::Session;
 use super::shape::Shape;
 use crate::config::Action;
 use crate::graph::{ROOT, TableId};
-use crate::mysql::ident;
+
 use crate::row::{KeySet, Lock, Lookup, Projection, Ranges, Reader, Tuples, values};
 
 /// The rows that a walk has found.
@@ -204,9 +206,9 @@ impl<'a> Walk<'a> {
             let fields: Vec<_> = link.fields.iter().map(|&place| parent.layout.fields[place].clone()).collect();
             let new = values.range(std::mem::replace(guarded, values.len())..values.len());
             let conditions = parent.from.access.matcher(&fields, Ranges::Never).conditions(new);
-            let statements = link.guards.iter().flat_map(|index| {
-                let from = format!("{} FORCE INDEX ({})", ident(parent.name()), ident(index));
-                conditions.iter().map(move |keys| format!("SELECT COUNT(*) FROM {from} WHERE {} FOR UPDATE", keys.sql))
+            let statements = link.guards.iter().cartesian_product(&conditions).map(|(index, keys)| {
+                let rows = parent.from.access.rows_through(index, &fields, &keys.sql, None, Lock::Update);
+                format!("SELECT COUNT(*) FROM {rows} FOR UPDATE")
             });
             session.for_each(statements, |_| Ok(())).await.map_err(|setback| setback.at(parent.name()))?;
         }

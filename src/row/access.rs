@@ -1,11 +1,12 @@
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::{Field, Layout, Matcher, Ranges, Tuples, Zone};
+use super::{Field, Layout, Matcher, Ranges, Tuples, Zone, locking};
 use crate::mysql::{self, Server, TextRow, ident};
-use crate::schema::Table;
+use crate::schema::{Index, Table};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lock {
@@ -34,6 +35,8 @@ pub struct Access {
     pub key_order: Vec<usize>,
     /// The size of its rows lately, which decides how many are asked for at a time.
     pub row_bytes: Cell<Option<usize>>,
+    /// By index: a column that it does not hold.
+    pub(super) columns_outside: HashMap<String, String>,
 }
 
 impl Access {
@@ -43,7 +46,16 @@ impl Access {
             mysql::Error::unexpected(format!("table {} has no unique key on ({})", table.name, names.join(", ")))
         })?;
         let key_order = index.columns.iter().filter_map(|column| layout.position(column)).collect();
-        Ok(Self { key_index: index.name.clone(), key_order, layout, server, row_bytes: Cell::default() })
+        let outside = |index: &Index| Some((index.name.clone(), locking::column_outside(table, index)?));
+        let columns_outside = table.indexes.iter().filter_map(outside).collect();
+        Ok(Self {
+            key_index: index.name.clone(),
+            key_order,
+            layout,
+            server,
+            row_bytes: Cell::default(),
+            columns_outside,
+        })
     }
 
     /// The table and the index of its key, for a FROM clause.

@@ -7,6 +7,7 @@ mod insert;
 mod json;
 mod key_text;
 mod layout;
+mod locking;
 mod marks;
 mod matching;
 mod read;

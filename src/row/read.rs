@@ -100,14 +100,15 @@ impl<'a> Lookup<'a> {
         if self.projection == Projection::Sizes {
             columns += &format!(", {}", layout.fields.iter().map(Field::size).join(" + "));
         }
-        let hint = self.index.map_or(String::new(), |index| format!(" FORCE INDEX ({})", ident(index)));
-        let and = self.and.map_or(String::new(), |condition| format!(" AND {condition}"));
+        let from = |keys: &str| match self.index {
+            Some(index) => self.access.rows_through(index, self.by, keys, self.and, self.lock),
+            None => format!("{} WHERE {}", ident(&layout.table), [keys].into_iter().chain(self.and).join(" AND ")),
+        };
         let limit = self.limit.map_or(String::new(), |rows| format!(" LIMIT {rows}"));
-        let (table, lock) = (ident(&layout.table), self.lock.sql());
+        let lock = self.lock.sql();
         let conditions = Matcher { zone, ..self.access.matcher(self.by, self.ranges) }.conditions(keys);
-        let statements = conditions
-            .iter()
-            .map(|keys| format!("SELECT {columns} FROM {table}{hint} WHERE {}{and}{limit}{lock}", keys.sql));
+        let statements =
+            conditions.iter().map(|keys| format!("SELECT {columns} FROM {}{limit}{lock}", from(&keys.sql)));
         let requests = self.access.server.requests(statements);
         requests.map(|(sql, _)| self.setting.map(|setting| setting.around(&sql)).unwrap_or(sql)).collect()
     }
