@@ -185,7 +185,9 @@ impl<'a> Attempt<'a> {
         confirm_unchanged(from, &read).await?;
         if shape.mode.deletes() && harvest.roots > 0 {
             selection.confirm(from, &shape.root().from.access, &harvest.root_keys().collect()).await?;
-            watch.confirm_unchanged(from, shape).await?;
+        }
+        if harvest.roots > 0 {
+            watch.confirm_unchanged(self.links, shape).await?;
         }
         Ok(())
     }

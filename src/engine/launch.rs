@@ -167,7 +167,7 @@ async fn prepare<'a>(
             Session::open(&route.to, Role::Scanner, None)
         )?;
         let shape = Shape::load(job, &route, &mut from, run.mode.copies().then_some(&mut to)).await?;
-        let watch = Watch::start(&mut from, &shape, &route.from.endpoint.database).await?;
+        let watch = Watch::start(&mut from, &shape, &route).await?;
         let clock = Selection::clock(&mut from).await?;
         tokio::join!(from.close(), to.close());
         let join = async {

@@ -115,6 +115,10 @@ pub async fn foreign_keys(
     Ok(found.into_values().filter(|key| !key.columns.is_empty()).sorted().collect())
 }
 
+pub(super) fn catalogue_table(mariadb: bool) -> &'static str {
+    if mariadb { "information_schema.innodb_sys_foreign" } else { "information_schema.innodb_foreign" }
+}
+
 struct Catalogue {
     mariadb: bool,
     folds_names: bool,
@@ -128,7 +132,7 @@ impl Catalogue {
     }
 
     fn table(&self) -> &'static str {
-        if self.mariadb { "information_schema.innodb_sys_foreign" } else { "information_schema.innodb_foreign" }
+        catalogue_table(self.mariadb)
     }
 
     /// Every constraint with an end in the schema.

@@ -8,6 +8,7 @@ mod foreign_key;
 mod grants;
 mod pattern;
 mod read;
+mod stamp;
 mod table;
 mod trigger;
 
@@ -19,5 +20,6 @@ pub use foreign_key::{DeleteRule, ForeignKey, foreign_keys, incoming_foreign_key
 pub use grants::{Account, Grants};
 pub use pattern::{like, nearest};
 pub use read::{table_names, tables};
+pub use stamp::{trigger_and_constraint_stamp, trigger_stamp};
 pub use table::{Fill, Index, Table};
 pub use trigger::{Event, Trigger, triggers};
