@@ -36,6 +36,9 @@ pub struct Field {
     /// Whether it is a CHAR, which one SQL mode pads.
     #[serde(skip)]
     pub padded: bool,
+    /// For a FLOAT(M, D): the most digits before its point.
+    #[serde(skip)]
+    pub whole_digits: Option<i32>,
 }
 
 impl Field {
@@ -119,6 +122,16 @@ impl Field {
             _ => arguments.add(value.map(str::from_utf8).transpose().map_err(|_| self.unreadable())?),
         };
         added.map_err(|_| self.unreadable())
+    }
+
+    /// Whether the server stores this value and yet refuses to be given it in strict mode: an ENUM's error value, or the
+    /// float nearest to the limit of a FLOAT(M, D), which can lie beyond it.
+    pub(super) fn needs_lax_mode(&self, value: &[u8]) -> bool {
+        match self.kind {
+            Kind::Enum => value == b"0",
+            Kind::Float => self.whole_digits.is_some_and(|digits| float(value).abs() > 0.999_999 * 10_f64.powi(digits)),
+            _ => false,
+        }
     }
 
     pub(super) fn is_utf8(&self) -> bool {

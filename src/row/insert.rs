@@ -52,9 +52,10 @@ impl Inserter {
         self.any(row, Kind::Json, json::has_repairs)
     }
 
-    /// Whether the row holds an ENUM's error value, which only a session that is not strict can write.
+    /// Whether the row holds a value that only a session that is not strict can write.
     pub fn needs_lax_mode(&self, row: &[u8]) -> bool {
-        self.any(row, Kind::Enum, |index| index == b"0")
+        self.layout.fields.iter().any(|field| field.kind == Kind::Enum || field.whole_digits.is_some())
+            && self.written(row).any(|(field, value)| value.is_some_and(|value| field.needs_lax_mode(value)))
     }
 
     /// Writes as many of the first rows as suit one statement, and says how many. On an error it has written none.

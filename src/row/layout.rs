@@ -62,6 +62,11 @@ impl Layout {
     }
 }
 
+fn whole_digits(column: &Column) -> Option<i32> {
+    let (digits, decimals) = column.column_type.split(['(', ')']).nth(1)?.split_once(',')?;
+    Some(digits.parse::<i32>().ok()? - decimals.parse::<i32>().ok()?)
+}
+
 fn field(table: &Table, from: &Column, to: Option<&Column>) -> mysql::Result<Field> {
     let kind = from.kind().ok_or_else(|| {
         Error::unexpected(format!(
@@ -86,5 +91,6 @@ fn field(table: &Table, from: &Column, to: Option<&Column>) -> mysql::Result<Fie
         converted,
         computed: to.is_some_and(|to| to.generated),
         padded: kind == Kind::Text && from.data_type == "char",
+        whole_digits: whole_digits(other).filter(|_| kind == Kind::Float),
     })
 }
