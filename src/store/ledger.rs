@@ -140,11 +140,13 @@ impl Ledger {
         self.commit(connection, statements.into_iter().chain(position)).await
     }
 
-    /// The job's batches that are neither completed nor dropped, oldest first.
+    /// The job's batches that are neither completed nor dropped. The last to commit its copies comes first: it may have
+    /// deleted a row on the strength of an earlier one's copy, which [`Self::adopted`] shows only once it is settled.
     pub async fn unfinished(&self, connection: &mut Connection) -> mysql::Result<Vec<BatchId>> {
         let Self { schema, job_id, .. } = self;
         let sql = format!(
-            "SELECT id FROM {schema}.rowferry_batch FORCE INDEX (by_state) WHERE job_id = {job_id} AND state IN (0, 1) ORDER BY id"
+            "SELECT b.id FROM {schema}.rowferry_batch b FORCE INDEX (by_state) WHERE b.job_id = {job_id} AND b.state IN (0, 1) \
+             ORDER BY (SELECT MAX(k.id) FROM {schema}.rowferry_batch_keys k WHERE k.batch_id = b.id) DESC, b.id"
         );
         mysql::query(connection, sql).await?.iter().map(|row| row.parse(0)).collect()
     }
@@ -164,12 +166,12 @@ impl Ledger {
     }
 
     /// The keys that batches of any job found in the archive after the part `after` was written, and then deleted
-    /// from the source on the strength of that copy.
+    /// from the source on the strength of that copy. Another job's unfinished batch may have.
     pub async fn adopted(&self, connection: &mut Connection, after: i64) -> mysql::Result<Vec<KeyPart>> {
-        let (columns, schema) = (KeyPart::COLUMNS, &self.schema);
+        let (columns, schema, job_id) = (KeyPart::COLUMNS, &self.schema, self.job_id);
         let sql = format!(
             "SELECT {columns} FROM {schema}.rowferry_batch_keys k STRAIGHT_JOIN {schema}.rowferry_batch b ON b.id = k.batch_id \
-             WHERE k.id > {after} AND k.found AND b.state = 2 AND b.mode = 'archive'"
+             WHERE k.id > {after} AND k.found AND b.mode = 'archive' AND (b.state = 2 OR b.job_id <> {job_id})"
         );
         mysql::query(connection, sql).await?.iter().map(KeyPart::read).collect()
     }
