@@ -38,8 +38,9 @@ pub struct Setup {
 /// Dropping it kills the server and removes its data. Its methods block.
 #[derive(Debug)]
 pub struct Server {
+    /// A change takes effect at the next [`Self::restart`].
+    pub options: Vec<String>,
     program: Program,
-    options: Vec<String>,
     folder: PathBuf,
     port: u16,
     guard: Child,
@@ -64,7 +65,7 @@ impl Server {
             .spawn()
             .context("cannot run sh")?;
         let (program, options, folder) = (program.clone(), setup.options, folder.keep());
-        let mut server = Self { program, options, folder, port, guard, process: None };
+        let mut server = Self { options, program, folder, port, guard, process: None };
         server.make_data(setup.template.as_deref())?;
         server.restart()?;
         Ok(server)

@@ -80,6 +80,11 @@ impl Server {
         self.process.lock().unwrap().restart().unwrap_or_else(|error| panic!("{error:#}"));
     }
 
+    pub fn restart_with(&self, option: &str) {
+        self.process.lock().unwrap().options.push(option.to_owned());
+        self.restart();
+    }
+
     /// The schema of this name, which need not exist yet.
     pub fn db(&self, name: &str) -> Db {
         Db { server: self.clone(), name: name.to_owned() }

@@ -1,0 +1,4 @@
+//! Every type of column and of key, with values for it.
+
+pub mod columns;
+pub mod keys;
