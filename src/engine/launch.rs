@@ -143,7 +143,13 @@ async fn claim(
         Launch::Queued(id) => id,
     };
     let run = store.run(id).await?.ok_or(Failure::NotQueued)?;
-    store::job_log::ensure(keeper.connection(), run.job_id).await?;
+    if let Err(error) = store::job_log::ensure(keeper.connection(), run.job_id).await {
+        // No executor takes a terminal's run from the queue.
+        if run.origin == Origin::Terminal {
+            store.refuse(id, &error.to_string(), 1).await.ok();
+        }
+        return Err(error.into());
+    }
     let cut_short = run.start(keeper.connection(), job, &names.token).await?.ok_or(Failure::NotQueued)?;
     tracing::Span::current().record("run", id);
     if let Some(last) = cut_short.last() {

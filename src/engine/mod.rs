@@ -15,6 +15,7 @@ mod family;
 mod feed;
 mod find;
 mod gate;
+mod inherit;
 mod joins;
 mod keeper;
 mod launch;

@@ -21,7 +21,7 @@ use super::verify::Check;
 use super::walk::Absent;
 use super::watch::Watch;
 use super::worker::Worker;
-use super::{Failure, Halt, Setback, leftover, recover};
+use super::{Failure, Halt, Setback, inherit, leftover, recover};
 use crate::config::{Config, Job, Mode};
 use crate::mysql::{self, Connection};
 use crate::row::Tuples;
@@ -84,6 +84,7 @@ impl Pass<'_> {
         let beyond = self.with_ledger(async |connection| self.ledger.latest_keys(connection).await).await?;
         self.sweep(self.first_source()?, gate).await?;
         self.look_again(gate).await?;
+        inherit::settle(self).await?;
         let position = self.final_position(beyond).await?;
         self.with_ledger(async |connection| self.ledger.end_pass(connection, position.as_deref()).await).await
     }
@@ -214,7 +215,7 @@ impl Pass<'_> {
     }
 
     /// For work between sweeps that is safe to repeat.
-    async fn with_session<T>(
+    pub async fn with_session<T>(
         &self,
         side: &Side,
         work: impl AsyncFn(&mut Session) -> Result<T, Setback>,

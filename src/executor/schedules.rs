@@ -9,7 +9,7 @@ use crate::config::{Config, Job, Schedule};
 use crate::mysql;
 use crate::store::admission::{Refusal, RunRequest};
 use crate::store::schedules::Firing;
-use crate::store::{Moment, Origin, RunId, RunOptions, Store};
+use crate::store::{Moment, Origin, Run, RunId, RunOptions, RunState, Store};
 
 /// The hour was chosen because the source is quiet then, so a firing that is later than this is dropped.
 const LATEST: SignedDuration = SignedDuration::from_hours(1);
@@ -65,11 +65,7 @@ async fn fire(
     (config, job, schedule): (&Config, &Job, &Schedule),
     key: String,
 ) -> mysql::Result<(String, Option<RunId>)> {
-    let busy = store
-        .unended_runs()
-        .await?
-        .into_iter()
-        .find(|run| run.job == job.name && !(run.origin == Origin::Terminal && run.is_stale()));
+    let busy = store.unended_runs().await?.into_iter().find(|run| run.job == job.name && !is_abandoned(run));
     if let Some(run) = busy
         && store.run_by_request(&key).await?.is_none()
     {
@@ -89,4 +85,9 @@ async fn fire(
         #[allow(unreachable_patterns)]
         Err(refusal) => Ok((format!("refused: {refusal}"), None)),
     }
+}
+
+/// Nobody will resume a terminal's run, so one whose process is dead must not keep the schedule from firing.
+fn is_abandoned(run: &Run) -> bool {
+    run.origin == Origin::Terminal && (run.is_stale() || run.state == RunState::Queued)
 }

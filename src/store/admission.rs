@@ -53,7 +53,14 @@ impl Store {
     /// The job's id, after giving it a row if it had none.
     pub async fn register_job(&self, job: &Job, mode: Mode) -> mysql::Result<i64> {
         // Looking first keeps the ids dense: an INSERT that meets a duplicate uses one up.
-        if let Some(id) = self.job_id(&job.name).await? {
+        let select = sqlx::query_as("SELECT CAST(id AS SIGNED), job_name FROM archiver_job WHERE job_name = ?");
+        let known: Option<(i64, String)> = select.bind(&job.name).fetch_optional(&self.pool).await?;
+        if let Some((id, name)) = known {
+            // GoArchive folds names to lower case, in a column that ignores capitals.
+            if name != job.name {
+                let respell = sqlx::query("UPDATE archiver_job SET job_name = ? WHERE id = ?");
+                respell.bind(&job.name).bind(id).execute(&self.pool).await?;
+            }
             return Ok(id);
         }
         let insert = sqlx::query(

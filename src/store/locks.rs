@@ -47,7 +47,7 @@ pub enum Lock {
 pub struct Names {
     job: String,
     root: String,
-    goarchive: Option<String>,
+    goarchive: Vec<String>,
     pub token: String,
 }
 
@@ -56,11 +56,13 @@ impl Names {
         let name = |kind, schema: &str, name: &str| {
             format!("'rowferry:{kind}:{}'", hex::encode(&hash(format!("{schema}\0{name}").as_bytes())[..20]))
         };
-        let goarchive = format!("goarchive:job:{}", job.name);
+        // GoArchive puts underscores for all signs but the hyphen.
+        let plain = job.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        let goarchive = [&job.name, &plain].into_iter().dedup().map(|name| format!("goarchive:job:{name}"));
         Self {
             job: name("job", &config.job_schema, &job.name),
             root: name("root", &config.source.endpoint.database, &job.root_table),
-            goarchive: (goarchive.chars().count() <= 64).then(|| literal(&goarchive)),
+            goarchive: goarchive.filter(|name| name.len() <= 64).map(|name| literal(&name)).collect(),
             token: token.to_owned(),
         }
     }
@@ -89,7 +91,7 @@ impl Names {
         // The lock of a hung run must stay, so that a person decides.
         mysql::execute(&mut connection, "SET wait_timeout = 2147483, innodb_lock_wait_timeout = 5").await?;
         self.occupy(&mut connection, slot).await?;
-        let obstacle = if slot == Slot::Job && used_by(&mut connection, self.goarchive.as_slice()).await?.len() == 1 {
+        let obstacle = if slot == Slot::Job && !used_by(&mut connection, &self.goarchive).await?.is_empty() {
             Lock::GoArchive
         } else if get_lock(&mut connection, name, GRACE_SECONDS).await? {
             return Ok(Ok(connection));
@@ -170,7 +172,7 @@ pub async fn holder(store: &Store, config: &Config, job: &Job) -> mysql::Result<
         run,
     };
     let mut destination = store.connection().await?;
-    if let Some(&id) = used_by(&mut destination, names.goarchive.as_slice()).await?.first() {
+    if let Some(&id) = used_by(&mut destination, &names.goarchive).await?.first() {
         return Ok(Some(found(Lock::GoArchive, id, None)));
     }
     if let Some(&id) = used_by(&mut destination, std::slice::from_ref(&names.job)).await?.first() {

@@ -7,6 +7,7 @@ mod command_line;
 mod dashboard;
 mod demo;
 mod executor;
+mod goarchive;
 mod layers;
 mod logging;
 mod notifications;

@@ -10,7 +10,7 @@ fn firing(w: &World) -> String {
 }
 
 /// Starts three executors after a downtime of three days, with a daily schedule that was last due so long ago.
-fn come_back(w: &mut World, minutes_late: i64) -> [Site; 3] {
+fn come_back(w: &mut World, minutes_late: i64) -> [Process; 3] {
     let due = Timestamp::now() - minutes_late.minutes();
     w.config["jobs"]["job"]["schedule"] = json!({"cron": due.strftime("%M %H * * *").to_string()});
     let first = Site::start(w, &[]);
@@ -18,7 +18,7 @@ fn come_back(w: &mut World, minutes_late: i64) -> [Site; 3] {
     drop(first);
     assert_eq!(w.destination.count("rowferry_run"), 0, "a new schedule has missed nothing");
     w.destination.sql("UPDATE rowferry_schedule SET handled_until = handled_until - INTERVAL 3 DAY");
-    std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(|| Site::start(w, &[]))).map(|start| start.join().unwrap()))
+    [(); 3].map(|()| w.start_args(&["serve", "--executor-only"]))
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn each_firing_makes_one_run_however_many_servers_see_it() {
 #[test]
 fn after_a_downtime_one_firing_is_made_up_for() {
     let mut w = World::shop(30);
-    let _sites = come_back(&mut w, 10);
+    let _executors = come_back(&mut w, 10);
     assert_eq!(firing(&w), "queued a run");
     eventually("it is done", || w.destination.count("rowferry_run WHERE state = 'done'") == 1);
     assert_eq!((w.destination.count("rowferry_run"), w.source.count("orders")), (1, 10));
@@ -49,7 +49,7 @@ fn after_a_downtime_one_firing_is_made_up_for() {
 #[test]
 fn a_firing_that_is_hours_late_is_dropped() {
     let mut w = World::shop(30);
-    let _sites = come_back(&mut w, 300);
+    let _executors = come_back(&mut w, 300);
     assert!(firing(&w).starts_with("missed"));
     assert_eq!(w.destination.count("rowferry_run"), 0);
 }
