@@ -1,14 +1,18 @@
-use super::{Globals, Outcome, running};
+use super::running::{self, Takes};
+use super::{Globals, Outcome};
 use crate::config::Mode;
 
 /// Copy a job's rows to the archive, verify them, and delete them from the source
 #[derive(clap::Args)]
 pub struct Args {
+    /// Take only the roots of this approved plan
+    #[arg(long, value_name = "ID")]
+    plan: Option<i64>,
     #[command(flatten)]
     flags: running::Flags,
 }
 
 pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
-    running::run(globals, &config, Mode::Archive, &args.flags, None).await
+    running::run(globals, &config, Mode::Archive, &args.flags, args.plan.map_or(Takes::Matching, Takes::Plan)).await
 }

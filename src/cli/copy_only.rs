@@ -10,5 +10,5 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
-    running::run(globals, &config, Mode::CopyOnly, &args.flags, None).await
+    running::run(globals, &config, Mode::CopyOnly, &args.flags, running::Takes::Matching).await
 }

@@ -54,7 +54,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     if !args.yes {
         confirm("Restore them?").await?;
     }
-    running::run(globals, &config, Mode::Restore, &args.flags, Some(selection)).await
+    running::run(globals, &config, Mode::Restore, &args.flags, running::Takes::Archived(selection)).await
 }
 
 impl Args {

@@ -29,13 +29,14 @@ pub struct Flags {
     max_duration: Option<Duration>,
 }
 
-pub async fn run(
-    globals: &Globals,
-    config: &Config,
-    mode: Mode,
-    flags: &Flags,
-    restore: Option<RestoreSelection>,
-) -> Outcome {
+/// Which roots a run is for.
+pub enum Takes {
+    Matching,
+    Plan(i64),
+    Archived(RestoreSelection),
+}
+
+pub async fn run(globals: &Globals, config: &Config, mode: Mode, flags: &Flags, takes: Takes) -> Outcome {
     let job = globals.job(config)?;
     let control = Control { stop: stop_on_signal()?, ..Control::default() };
     if let Some(time) = flags.max_duration {
@@ -44,6 +45,11 @@ pub async fn run(
     if flags.force {
         unlock::clear(config, job, async |_| Ok(())).await?;
     }
+    let (plan_id, restore) = match takes {
+        Takes::Matching => (None, None),
+        Takes::Plan(id) => (Some(id), None),
+        Takes::Archived(selection) => (None, Some(selection)),
+    };
     let options = RunOptions {
         force_triggers: flags.force_triggers,
         skip_verify: globals.skip_verify,
@@ -55,7 +61,7 @@ pub async fn run(
         origin: Origin::Terminal,
         requested_by: whoami::username(),
         options,
-        plan_id: None,
+        plan_id,
         request_key: None,
     };
     let running = Box::pin(engine::run(config, job, Launch::Now(request), &control));

@@ -10,7 +10,7 @@ use crate::accounts::{self, Accounts};
 use crate::config::{Config, Job, Watched};
 use crate::executor;
 use crate::mysql::Secret;
-use crate::store::Store;
+use crate::store::{Origin, Store};
 use crate::web::Dashboard;
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
@@ -95,7 +95,7 @@ async fn serve_dashboard(
     let url = site.server.public_url.clone().unwrap_or_else(|| format!("http://{}", dashboard.address()));
 
     let store = Store::new(&site);
-    let mut prepared = prepare(&store, args.is_demo).await;
+    let mut prepared = prepare(&store, &site, args.is_demo).await;
     if let Err(error) = &prepared {
         if !is_transient(error) {
             return Err(no_tracking_tables(&site, error));
@@ -109,7 +109,7 @@ async fn serve_dashboard(
     let first_start = async {
         while prepared.as_ref().is_err_and(is_transient) {
             tokio::time::sleep(RETRY_AFTER).await;
-            prepared = prepare(&store, args.is_demo).await;
+            prepared = prepare(&store, &site, args.is_demo).await;
         }
         match prepared? {
             Some(link) => print(format_args!("Create the first admin, once: {url}/setup?token={}", link.expose())),
@@ -123,8 +123,9 @@ async fn serve_dashboard(
 }
 
 /// Makes the tracking tables ready, and gives the secret of a setup link if there is no admin yet.
-async fn prepare(store: &Store, is_demo: bool) -> Result<Option<Secret>, accounts::Error> {
+async fn prepare(store: &Store, site: &Config, is_demo: bool) -> Result<Option<Secret>, accounts::Error> {
     store.migrate().await?;
+    store.record_rules(site, Origin::Dashboard).await?;
     let accounts = Accounts::new(store.clone());
     if is_demo {
         accounts.add_demo_users().await?;

@@ -78,6 +78,9 @@ impl<'a> Attempt<'a> {
             self.pass.mode().copies().then(|| Copier::new(&self.pass.shape, self.pass.check, owned.as_ref()));
         let survey = self.discover_and_copy(copier.as_mut()).await?;
         self.confirm(&survey.harvest).await?;
+        if let Some(allowance) = &self.pass.allowance {
+            allowance.claim(id, &self.pass.shape, &survey.harvest)?;
+        }
         self.take_back(owned.as_ref(), &survey.harvest).await?;
         let verified = match copier {
             _ if survey.harvest.roots == 0 => return self.drop_batch(id).await,

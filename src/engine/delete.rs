@@ -49,6 +49,12 @@ pub async fn families(
     Ok(deletion.sent)
 }
 
+/// `keys` is a condition that names the rows.
+pub fn statement(access: &Access, keys: &str) -> String {
+    let rows = access.rows_through(&access.key_index, access.layout.key_fields(), keys, None, Lock::Update);
+    format!("DELETE {} FROM {rows}", ident(&access.layout.table))
+}
+
 /// DELETE statements on their way, each with the number of rows that it must delete.
 #[derive(Default)]
 pub struct Deletion<'a> {
@@ -67,13 +73,9 @@ impl<'a> Deletion<'a> {
     ) -> Result<(), Setback> {
         let matcher =
             Matcher { most_keys: most_in_a_statement.unwrap_or(usize::MAX), ..access.key_matcher(Ranges::Locking(4)) };
-        let delete = |keys: &str| {
-            let rows = access.rows_through(&access.key_index, matcher.fields, keys, None, Lock::Update);
-            format!("DELETE {} FROM {rows}", ident(&access.layout.table))
-        };
         for keys in &keys.chunks(MOST_IN_A_REQUEST) {
             for condition in matcher.conditions(keys) {
-                self.waiting.push((access, delete(&condition.sql), condition.keys));
+                self.waiting.push((access, statement(access, &condition.sql), condition.keys));
                 self.rows += condition.keys;
             }
             if self.rows >= MOST_IN_A_REQUEST {

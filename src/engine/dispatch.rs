@@ -151,7 +151,7 @@ impl State<'_> {
     }
 
     fn has_position(&self, pass: &Pass) -> bool {
-        matches!(self.feed.source, Source::Scan(_)) && pass.keeps_position()
+        matches!(self.feed.source, Source::Scan(_) | Source::Listed(_)) && pass.keeps_position()
     }
 
     fn batch_size(&self) -> usize {

@@ -52,7 +52,6 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Database(error) => error.into(),
-            #[allow(unreachable_patterns)]
             other => Self::Refused(other),
         }
     }

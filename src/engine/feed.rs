@@ -7,14 +7,17 @@ use super::session::{Role, Session};
 use crate::config::Config;
 use crate::row::{Layout, Tuples};
 use crate::store::locks::{Names, Slot};
+use crate::store::plans::RootList;
 use crate::store::{self, Ledger, RestoreSelection, RunId, RunOptions};
 
 /// Roots that block each other can leave only in one batch, so a second look takes many at a time.
 pub const SECOND_LOOK_ROOTS: usize = 5000;
 
 pub enum Source<'a> {
-    /// The root table, in key order. Only this source has a position.
+    /// The root table, in key order. Only this source and the next have a position.
     Scan(Scanner<'a>),
+    /// The roots that a plan lists.
+    Listed(RootList),
     Keys(Vec<String>),
     /// The roots that a run archived, latest batch first.
     Run {
@@ -74,6 +77,11 @@ impl<'a> Feed<'a> {
                 page.keys = scanner.page(&mut session).await?;
                 self.done = scanner.done;
                 Vec::new()
+            }
+            Source::Listed(list) => {
+                let keys = session.call(async |connection| list.next(connection).await).await?;
+                self.done = list.is_done();
+                keys
             }
             Source::Keys(keys) => {
                 self.done = true;

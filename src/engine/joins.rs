@@ -1,10 +1,8 @@
 //! Asks the server which rows refer to which, so that keys compare as its collations have them.
 
-use itertools::Itertools;
-
 use super::Setback;
 use super::session::Session;
-use super::shape::{Shape, Step, match_condition};
+use super::shape::{Shape, Step};
 use crate::mysql::{self, ident};
 use crate::row::{Access, Matcher, Ranges, Tuples, Zone};
 
@@ -75,9 +73,7 @@ impl<'a> Join<'a> {
         let edge = &step.edge;
         let (parent, child) = (&shape.members[&edge.parent].from.access, &shape.members[&edge.child].from.access);
         let hint = step.index.as_ref().map_or(String::new(), |index| format!(" FORCE INDEX ({})", ident(index)));
-        let equal = |(own, referenced): (&String, &String)| format!("c.{} = p.{}", ident(own), ident(referenced));
-        let on =
-            edge.foreign_key.iter().zip(&edge.references).map(equal).chain(match_condition(edge, "c.")).join(" AND ");
+        let on = step.link_condition("p.", "c.");
         Self { parent, child, children: format!("{} c{hint}", ident(&child.layout.table)), on }
     }
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tracing::Instrument;
 
+use super::allowance::Allowance;
 use super::control::{Control, Signals};
 use super::keeper::Keeper;
 use super::pass::Pass;
@@ -23,6 +24,7 @@ use crate::mysql::Server;
 use crate::preflight::{self, Scope};
 use crate::store::admission::RunRequest;
 use crate::store::locks::Names;
+use crate::store::plans::Plan;
 use crate::store::{
     self, Ending, EventKind, Held, Ledger, Origin, Progress, RestoreSelection, Run, RunId, RunOptions, RunState, Store,
     Wanted,
@@ -138,17 +140,25 @@ async fn claim(
     (keeper, names): (&mut Keeper<'_>, &Names),
     signals: &Signals<'_>,
 ) -> Result<Run, Failure> {
+    let waited = matches!(launch, Launch::Queued(_));
     let id = match launch {
         Launch::Now(request) => store.admit(config, job, &request).await?,
         Launch::Queued(id) => id,
     };
     let run = store.run(id).await?.ok_or(Failure::NotQueued)?;
-    if let Err(error) = store::job_log::ensure(keeper.connection(), run.job_id).await {
+    let ready = async {
+        store::job_log::ensure(keeper.connection(), run.job_id).await?;
+        if waited || run.plan_id.is_some() {
+            store.let_start(config, job, &run).await?;
+        }
+        Ok::<_, Failure>(())
+    };
+    if let Err(failure) = ready.await {
         // No executor takes a terminal's run from the queue.
         if run.origin == Origin::Terminal {
-            store.refuse(id, &error.to_string(), 1).await.ok();
+            store.refuse(id, &failure.to_string(), failure.exit_code()).await.ok();
         }
-        return Err(error.into());
+        return Err(failure);
     }
     let cut_short = run.start(keeper.connection(), job, &names.token).await?.ok_or(Failure::NotQueued)?;
     tracing::Span::current().record("run", id);
@@ -178,6 +188,15 @@ async fn prepare<'a>(
         tokio::join!(from.close(), to.close());
         let join = async {
             let mut connection = config.tracking().connect_tracking().await?;
+            let plan = match run.plan_id {
+                Some(id) => Some(
+                    Plan::read(&mut connection, id)
+                        .await?
+                        .ok_or_else(|| crate::mysql::Error::unexpected(format!("plan {id} is gone")))?,
+                ),
+                None => None,
+            };
+            let clock = plan.as_ref().and_then(|plan| plan.clock).unwrap_or(clock);
             let joined = (
                 run.join_pass(
                     &mut connection,
@@ -187,16 +206,17 @@ async fn prepare<'a>(
                 )
                 .await?,
                 Server::read(&mut connection).await?,
+                plan,
             );
             sqlx::Connection::close(connection).await.ok();
             Ok(joined)
         };
-        let (record, server) = crate::mysql::within(PATIENCE, join)
+        let (record, server, plan) = crate::mysql::within(PATIENCE, join)
             .await
             .map_err(|error| Setback::Database { place: "destination".to_owned(), error })?;
-        Ok((shape, watch, record, server))
+        Ok((shape, watch, record, server, plan))
     };
-    let (shape, watch, record, server) = persist(signals, patience, read).await?;
+    let (shape, watch, record, server, plan) = persist(signals, patience, read).await?;
     match (&record.position, record.resumed) {
         (Some(position), _) => {
             signals.note(EventKind::Resumed, format!("Resuming pass {} after root {position}", record.id))
@@ -211,6 +231,7 @@ async fn prepare<'a>(
         selection: Selection::new(filter, record.clock),
         ledger: Ledger::new(&config.job_schema, server, names, run.job_id, record.id, run.id),
         tracker: Tracker::new(signals.control, &shape, check),
+        allowance: plan.map(Allowance::new),
         departed: RefCell::default(),
         unsettled: Cell::default(),
         spare: Cell::default(),
@@ -254,6 +275,9 @@ fn ending(run: &Run, worked: Result<(), Halt>, signals: &Signals, progress: &Pro
         }
         (Err(None), None) => {
             (EventKind::Stopped, RunState::Stopped, 6, Some(format!("Stopped before the end. {again} to continue.")))
+        }
+        (Err(Some(failure @ Failure::Refused(_))), None) => {
+            (EventKind::Stopped, RunState::Failed, failure.exit_code(), Some(format!("{failure}\n{data}.")))
         }
         (Err(Some(failure)), None) => {
             let reason = format!("{failure}\n{data}. {again} to continue, once the cause is gone.");

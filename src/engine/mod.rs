@@ -3,6 +3,8 @@
 //! A run ([`run`]) works on a pass (`pass`), whose workers (`worker`) each see batches through (`batch`).
 //! Nothing here is `Send`: a run lives on one thread, where its workers take turns while they wait for the servers.
 
+mod allowance;
+mod appraisal;
 mod audit;
 mod batch;
 mod conflict;
@@ -26,6 +28,7 @@ mod pass;
 mod preview;
 mod pulls;
 mod recover;
+mod rehearsal;
 mod retry;
 mod route;
 mod scan;
@@ -33,13 +36,18 @@ mod selection;
 mod session;
 mod setback;
 mod shape;
+mod statements;
 mod survey;
 mod tracker;
+mod tree;
+mod twins;
 mod verify;
 mod walk;
 mod watch;
 mod worker;
 
+pub use allowance::LEEWAY_PERCENT;
+pub use appraisal::{FamilySize, appraise};
 pub use audit::{Audit, Damage, audit};
 pub use control::{Control, Status};
 pub use failure::Failure;
@@ -49,6 +57,7 @@ pub use launch::{Launch, Outcome, run};
 pub use preview::{HeldReason, Preview, PreviewRequest, TablePreview, preview};
 pub use pulls::Pull;
 use setback::{Hold, Setback};
+pub use statements::Statement;
 
 /// Why work ended early: a failure, or `None` where the run was told to stop.
 type Halt = Option<Failure>;

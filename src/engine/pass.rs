@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
+use super::allowance::Allowance;
 use super::batch::Batch;
 use super::control::Signals;
 use super::dispatch::{Dispatcher, Work};
@@ -26,6 +27,7 @@ use crate::config::{Config, Job, Mode};
 use crate::mysql::{self, Connection};
 use crate::row::Tuples;
 use crate::store::locks::{MOST_WORKERS, Names, Slot};
+use crate::store::plans::{RootList, Usage};
 use crate::store::{self, EventKind, Ledger, Run};
 use crate::throttle::Throttle;
 
@@ -46,6 +48,8 @@ pub struct Pass<'a> {
     pub shape: Shape,
     pub selection: Selection,
     pub check: Check,
+    /// For the run of a plan.
+    pub allowance: Option<Allowance>,
     pub ledger: Ledger,
     pub watch: Watch,
     pub tracker: Tracker<'a>,
@@ -80,9 +84,11 @@ impl Pass<'_> {
     }
 
     async fn work_through(&self, gate: &mut Gate) -> Result<(), Halt> {
+        self.recount().await?;
         self.settle_unfinished(gate).await?;
+        self.recount().await?;
         let beyond = self.with_ledger(async |connection| self.ledger.latest_keys(connection).await).await?;
-        self.sweep(self.first_source()?, gate).await?;
+        self.sweep(self.first_source().await?, gate).await?;
         self.look_again(gate).await?;
         inherit::settle(self).await?;
         let position = self.final_position(beyond).await?;
@@ -139,7 +145,24 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn first_source(&self) -> Result<Source<'_>, Failure> {
+    /// Reads what the plan's runs have taken so far.
+    async fn recount(&self) -> Result<(), Halt> {
+        let Some(Allowance { plan, usage }) = &self.allowance else { return Ok(()) };
+        usage.replace(
+            self.with_ledger(async |connection| Usage::read(connection, &self.config.job_schema, plan.id).await)
+                .await?,
+        );
+        Ok(())
+    }
+
+    async fn first_source(&self) -> Result<Source<'_>, Halt> {
+        if let Some(Allowance { plan, .. }) = &self.allowance {
+            let (schema, position) = (&self.config.job_schema, self.record.position.as_deref());
+            let list =
+                self.with_ledger(async |connection| RootList::open(connection, schema, plan, position).await).await?;
+            self.tracker.set_total(list.roots);
+            return Ok(Source::Listed(list));
+        }
         let root = self.shape.root();
         let mut after = Tuples::default();
         if let Some(position) = &self.record.position {

@@ -181,7 +181,7 @@ impl Fates {
 }
 
 /// The hash and size of each of the rows that is there.
-async fn hashes(
+pub async fn hashes(
     session: &mut Session,
     access: &Access,
     keys: &KeySet,

@@ -1,5 +1,6 @@
 use super::Failure;
 use crate::mysql;
+use crate::store::admission::Refusal;
 
 /// A root that must stay in the source for now.
 #[derive(Debug, Clone)]
@@ -8,6 +9,13 @@ pub struct Hold {
     pub reason: String,
     /// Whether the reason may be gone by the end of the pass.
     pub transient: bool,
+}
+
+impl Hold {
+    pub fn too_large(key: &[u8], most_in_a_family: usize) -> Self {
+        let reason = format!("its family has more than {most_in_a_family} rows (max_family_rows)");
+        Self { key: key.to_vec(), reason, transient: false }
+    }
 }
 
 /// Why one attempt at a batch came to nothing. Its open transactions roll back.
@@ -29,6 +37,9 @@ pub enum Setback {
     Conflict(String),
     #[error("{0}")]
     Mismatch(String),
+    /// The batch would take more than its plan allows.
+    #[error("{0}")]
+    Unreviewed(String),
     #[error("{0}")]
     BadKey(String),
     #[error("{0}")]
@@ -56,6 +67,7 @@ impl From<Setback> for Failure {
         let message = setback.to_string();
         match setback {
             Setback::Conflict(_) | Setback::Mismatch(_) => Self::Verification(message),
+            Setback::Unreviewed(_) => Self::Refused(Refusal::Plan(message)),
             Setback::BadKey(_) => Self::Usage(message),
             Setback::Database { error, .. } if error.is_transient() => Self::Unreachable(message),
             _ => Self::Other(message),

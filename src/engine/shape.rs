@@ -171,6 +171,16 @@ impl Shape {
     }
 }
 
+impl Step {
+    /// What joins a child to its parent, given their qualifiers.
+    pub fn link_condition(&self, parent: &str, child: &str) -> String {
+        let equal =
+            |(own, referenced): (&String, &String)| format!("{child}{} = {parent}{}", ident(own), ident(referenced));
+        let pairs = self.edge.foreign_key.iter().zip(&self.edge.references);
+        pairs.map(equal).chain(match_condition(&self.edge, child)).join(" AND ")
+    }
+}
+
 /// The values that complete a polymorphic link, as a condition.
 pub fn match_condition(edge: &Edge, qualifier: &str) -> Option<String> {
     let terms = edge.matches.iter().map(|(column, value)| format!("{qualifier}{} = {}", ident(column), literal(value)));

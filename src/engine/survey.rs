@@ -11,7 +11,7 @@ use super::walk::{Absent, Harvest, Manner, Walk};
 use super::{Hold, Setback};
 use crate::config::{Action, Mode};
 use crate::graph::{ROOT, TableId};
-use crate::row::Tuples;
+use crate::row::{Projection, Tuples};
 
 /// Rows of one table, none of which refers to another.
 pub struct Layer {
@@ -32,6 +32,8 @@ pub struct Survey {
     pub harvest: Harvest,
     /// Parents first.
     pub layers: Vec<Layer>,
+    /// In the order of the roots. Always there if the walk read sizes.
+    pub family_sizes: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +57,7 @@ impl Survey {
     /// For a graph whose tables give the order by themselves.
     pub fn by_table(shape: &Shape, harvest: Harvest) -> Self {
         let layers = shape.graph.copy_order().map(|table| Layer { table, places: None }).collect();
-        Self { harvest, layers }
+        Self { harvest, layers, family_sizes: Vec::new() }
     }
 
     /// Fails with [`Setback::Holds`] if any root must stay.
@@ -70,7 +72,7 @@ impl Survey {
             Mode::Restore => walk_restorable(session, manner, roots).await?,
             _ => (Walk::start(session, manner, roots).await?.finish(session).await?, Vec::new()),
         };
-        let with_sizes = harvest.rows() > most_in_a_family;
+        let with_sizes = harvest.rows() > most_in_a_family || manner.projection == Projection::Sizes;
         if !with_sizes && !shape.needs_survey() {
             return Ok(Self::by_table(shape, harvest));
         }
@@ -85,11 +87,8 @@ impl Survey {
         let hold =
             |root: usize, reason, transient| Hold { key: harvest.keys[ROOT].get(root).to_vec(), reason, transient };
         let too_large = family_sizes.iter().flatten().enumerate().filter(|&(_, &size)| size > most_in_a_family);
-        let mut holds: Vec<Hold> = too_large
-            .map(|(root, _)| {
-                hold(root, format!("its family has more than {most_in_a_family} rows (max_family_rows)"), false)
-            })
-            .collect();
+        let mut holds: Vec<Hold> =
+            too_large.map(|(root, _)| Hold::too_large(harvest.keys[ROOT].get(root), most_in_a_family)).collect();
         if holds.is_empty() {
             let held = lineage.held(std::mem::take(&mut links.stuck), &links.blocking);
             holds
@@ -101,7 +100,7 @@ impl Survey {
             return Err(Setback::Holds(holds));
         }
         let layers = links.layers(shape, &heights);
-        Ok(Self { harvest, layers })
+        Ok(Self { harvest, layers, family_sizes: family_sizes.unwrap_or_default() })
     }
 }
 

@@ -65,6 +65,9 @@ impl<'a> Worker<'a> {
                 self.pending.push(Batch::new(std::mem::take(&mut moved.remaining)));
             }
             self.complete(work, &batch, &moved).await?;
+            if let Some((allowance, id)) = self.pass.allowance.as_ref().zip(batch.id) {
+                allowance.usage.borrow_mut().complete(id, &moved.tables);
+            }
             report(Sample {
                 roots: batch.roots.len(),
                 rows: moved.tables.iter().map(|table| table.rows).sum(),

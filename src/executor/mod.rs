@@ -4,6 +4,7 @@
 //! a conditional update or the job's lock.
 
 mod crew;
+mod planner;
 mod queue;
 mod schedules;
 mod vigil;
@@ -39,7 +40,10 @@ pub async fn serve(config: Watched, logger: JobLogger, shutdown: CancellationTok
         schedules: Schedules::default(),
         last_round: None,
     };
-    shutdown.run_until_cancelled(executor.work(&config)).await;
+    tokio::join!(
+        shutdown.run_until_cancelled(executor.work(&config)),
+        planner::serve(config.clone(), shutdown.clone())
+    );
     // What was cut off may have left a connection in the middle of a statement.
     executor.reconnect(&config.current()).await;
     executor.crew.finish(&executor.store).await;

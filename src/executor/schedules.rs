@@ -82,7 +82,6 @@ async fn fire(
     match store.admit(config, job, &request).await {
         Ok(run) => Ok(("queued a run".to_owned(), Some(run))),
         Err(Refusal::Database(error)) => Err(error),
-        #[allow(unreachable_patterns)]
         Err(refusal) => Ok((format!("refused: {refusal}"), None)),
     }
 }

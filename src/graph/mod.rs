@@ -52,9 +52,13 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(job: &Job) -> Self {
-        let root = Node { name: job.root_table.clone(), primary_key: job.primary_key.clone(), moves: true };
+        Self::of(&job.root_table, &job.primary_key, &job.relations)
+    }
+
+    pub fn of(root_table: &str, primary_key: &[String], relations: &[Relation]) -> Self {
+        let root = Node { name: root_table.to_owned(), primary_key: primary_key.to_vec(), moves: true };
         let mut graph = Self { tables: vec![root], edges: Vec::new(), groups: Vec::new() };
-        graph.add(ROOT, &job.relations);
+        graph.add(ROOT, relations);
         graph.groups = graph.sorted_groups();
         graph
     }

@@ -1,10 +1,20 @@
-//! Looking before a run: previews of what it would take.
+//! Looking before a run: previews of what it would take, and plans, which freeze one for review.
+//!
+//! The verdicts on a plan and the gate that binds runs to it are in [`crate::store::plans`].
 
+mod build;
+mod contents;
+mod estimate;
 mod restorable;
+mod upkeep;
 
+pub use build::build;
+pub use contents::{Contents, Definition};
+pub use estimate::Estimate;
 pub use restorable::restorable;
+pub use upkeep::{Look, pending, refresh};
 
 pub use crate::engine::{
-    Failure, Family, FamilyTable, HeldReason, Place, Preview, PreviewRequest, Pull, TablePreview, Whereabouts, family,
-    find, find_in, preview,
+    Failure, Family, FamilyTable, HeldReason, LEEWAY_PERCENT, Place, Preview, PreviewRequest, Pull, TablePreview,
+    Whereabouts, family, find, find_in, preview,
 };

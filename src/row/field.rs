@@ -68,8 +68,8 @@ impl Field {
     }
 
     /// An expression for the bytes that the value takes as text.
-    pub fn size(&self) -> String {
-        format!("IFNULL(LENGTH({}), 0)", self.column(""))
+    pub fn size(&self, qualifier: &str) -> String {
+        format!("IFNULL(LENGTH({}), 0)", self.column(qualifier))
     }
 
     /// Adds what [`Self::select`] gave, in a form that is the same in a wider column and on the other kind of server.

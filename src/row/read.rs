@@ -98,7 +98,7 @@ impl<'a> Lookup<'a> {
         // The key comes first, and must: sqlx takes a first column of 16 MiB for the end of the result.
         let mut columns = self.fields().iter().map(|field| field.select("", zone)).join(", ");
         if self.projection == Projection::Sizes {
-            columns += &format!(", {}", layout.fields.iter().map(Field::size).join(" + "));
+            columns += &format!(", {}", layout.fields.iter().map(|field| field.size("")).join(" + "));
         }
         let from = |keys: &str| match self.index {
             Some(index) => self.access.rows_through(index, self.by, keys, self.and, self.lock),

@@ -1,5 +1,6 @@
 //! The one way in for a run, whoever asks for it.
 
+use super::plans::{PlanId, Wish};
 use super::{Json, Origin, RunId, RunOptions, Store};
 use crate::config::{Config, Job, Mode};
 use crate::mysql;
@@ -19,13 +20,27 @@ pub struct RunRequest {
 pub enum Refusal {
     #[error(transparent)]
     Database(#[from] mysql::Error),
+    /// The review rule asks for a plan, and the run has none.
+    #[error("{0}")]
+    NeedsPlan(String),
+    #[error("there is no plan {0}")]
+    NoSuchPlan(PlanId),
+    /// Its plan does not allow this run, or not now.
+    #[error("{0}")]
+    Plan(String),
 }
 
 impl Store {
-    /// Records a run as queued. An executor takes it from there, unless it comes from a terminal.
-    pub async fn admit(&self, _config: &Config, job: &Job, request: &RunRequest) -> Result<RunId, Refusal> {
+    /// Records a run as queued, if the review rule lets it. An executor takes it from there, unless it comes from a terminal.
+    pub async fn admit(&self, config: &Config, job: &Job, request: &RunRequest) -> Result<RunId, Refusal> {
         let job_id = self.register_job(job, request.mode).await?;
-        let inserted = sqlx::query(
+        let RunRequest { mode, origin, plan_id, .. } = *request;
+        let wish = Wish { mode, origin, plan_id, force_triggers: request.options.force_triggers };
+        let mut clearance = self.clear(config, job, wish).await?;
+        if let Some(earlier) = clearance.repeated(request).await? {
+            return Ok(earlier);
+        }
+        let insert = sqlx::query(
             "INSERT INTO rowferry_run \
              (job_id, plan_id, mode, state, origin, requested_by, request_key, job_fingerprint, options) \
              VALUES (?, ?, ?, 'queued', ?, ?, ?, ?, ?) ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id)",
@@ -37,10 +52,13 @@ impl Store {
         .bind(&request.requested_by)
         .bind(&request.request_key)
         .bind(job.fingerprint())
-        .bind(Json(&request.options))
-        .execute(&self.pool)
-        .await
-        .map_err(mysql::Error::from)?;
+        .bind(Json(&request.options));
+        let inserted = match clearance.transaction() {
+            Some(transaction) => insert.execute(transaction).await,
+            None => insert.execute(&self.pool).await,
+        };
+        let inserted = inserted.map_err(mysql::Error::from)?;
+        clearance.commit().await?;
         Ok(inserted.last_insert_id().cast_signed())
     }
 

@@ -30,12 +30,7 @@ pub struct AuditEntry {
 impl Store {
     /// `action` reads like `run.launch`, and `subject` like `run 12` or `job old_orders`.
     pub async fn log_action(&self, actor: &Actor, action: &str, subject: &str, detail: &str) -> mysql::Result<()> {
-        let insert = sqlx::query(
-            "INSERT INTO rowferry_audit_log (actor, origin, action, subject, detail) \
-             VALUES (?, ?, ?, ?, LEFT(?, 4000))",
-        );
-        insert.bind(&actor.name).bind(actor.origin).bind(action).bind(subject).bind(detail).execute(&self.pool).await?;
-        Ok(())
+        add(&mut *self.connection().await?, actor, action, subject, detail).await
     }
 
     pub async fn audit_log(
@@ -57,4 +52,18 @@ impl Store {
         let select = sqlx::query_scalar("SELECT DISTINCT action FROM rowferry_audit_log ORDER BY action");
         Ok(select.fetch_all(&self.pool).await?)
     }
+}
+
+pub(super) async fn add(
+    connection: &mut mysql::Connection,
+    actor: &Actor,
+    action: &str,
+    subject: &str,
+    detail: &str,
+) -> mysql::Result<()> {
+    let insert = sqlx::query(
+        "INSERT INTO rowferry_audit_log (actor, origin, action, subject, detail) VALUES (?, ?, ?, ?, LEFT(?, 4000))",
+    );
+    insert.bind(&actor.name).bind(actor.origin).bind(action).bind(subject).bind(detail).execute(connection).await?;
+    Ok(())
 }

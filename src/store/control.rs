@@ -15,12 +15,7 @@ impl Store {
 
     /// Ends a run that no process has taken up. It leaves any other alone.
     pub async fn withdraw(&self, id: RunId, reason: &str) -> mysql::Result<()> {
-        let update = sqlx::query(
-            "UPDATE rowferry_run SET state = 'stopped', reason = ?, exit_code = 6, ended_at = NOW(3) \
-             WHERE id = ? AND state = 'queued'",
-        );
-        update.bind(reason).bind(id).execute(&self.pool).await?;
-        Ok(())
+        withdraw(&mut *self.connection().await?, id, reason).await
     }
 
     /// False if the run has ended.
@@ -37,4 +32,13 @@ impl Store {
         self.end_elsewhere(run, &reason).await?;
         self.add_event(run.job_id, run.id, EventKind::Interrupted, &reason).await
     }
+}
+
+pub(super) async fn withdraw(connection: &mut mysql::Connection, id: RunId, reason: &str) -> mysql::Result<()> {
+    let update = sqlx::query(
+        "UPDATE rowferry_run SET state = 'stopped', reason = ?, exit_code = 6, ended_at = NOW(3) \
+         WHERE id = ? AND state = 'queued'",
+    );
+    update.bind(reason).bind(id).execute(connection).await?;
+    Ok(())
 }

@@ -13,6 +13,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0001_ledger.sql"),
     include_str!("../../migrations/0002_dashboard.sql"),
     include_str!("../../migrations/0003_unattended.sql"),
+    include_str!("../../migrations/0004_review.sql"),
 ];
 
 const LOCK_SECONDS: u32 = 60;

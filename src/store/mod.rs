@@ -20,6 +20,7 @@ pub mod checkpoints;
 pub mod credentials;
 pub mod job_log;
 pub mod locks;
+pub mod plans;
 pub mod queue;
 pub mod run_history;
 pub mod schedules;

@@ -109,6 +109,9 @@ impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Database(error) => error.into(),
+            Refusal::NeedsPlan(why) => Self::forbidden(why),
+            Refusal::NoSuchPlan(_) => Self::not_found(refusal.to_string()),
+            Refusal::Plan(why) => Self::conflict(why),
         }
     }
 }

@@ -2,22 +2,22 @@
 
 mod harness;
 
+mod archive;
+mod catalogue;
 mod checks;
 mod command_line;
 mod dashboard;
 mod demo;
 mod executor;
+mod faults;
 mod goarchive;
 mod layers;
 mod logging;
+mod model;
 mod notifications;
 mod pace;
 mod prepare;
 mod replicas;
-mod archive;
-mod catalogue;
-mod faults;
-mod model;
 mod restore;
 mod schedules;
 mod suggest;
