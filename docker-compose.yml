@@ -5,6 +5,7 @@
 
 x-database: &database
   image: mysql:8.4
+  command: --character-set-server=utf8mb4
   healthcheck:
     # Over TCP, which the server opens only once the sample is loaded.
     test: [CMD, mysqladmin, ping, --host=127.0.0.1, --silent]

@@ -9,6 +9,7 @@ mod queue;
 mod schedules;
 mod vigil;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
@@ -28,12 +29,14 @@ const TICK: Duration = Duration::from_millis(200);
 /// How often the rest is looked at.
 const ROUND: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(30);
+/// Apart from those of its runs.
+const CONNECTIONS: u32 = 2;
 
 /// Works until the shutdown, and then lets each run finish its batches. It outlasts any database that goes down.
 pub async fn serve(config: Watched, logger: JobLogger, shutdown: CancellationToken) {
     let courier = Courier::default();
     let mut executor = Executor {
-        store: Store::new(&config.current()),
+        store: Store::with_connections(&config.current(), CONNECTIONS),
         crew: Crew::new(logger, courier.clone(), shutdown.clone()),
         vigil: Vigil::new(courier.clone()),
         queue: Queue::default(),
@@ -79,7 +82,7 @@ impl Executor {
         }
     }
 
-    async fn tick(&mut self, config: &std::sync::Arc<Config>) -> mysql::Result<()> {
+    async fn tick(&mut self, config: &Arc<Config>) -> mysql::Result<()> {
         self.crew.collect(&self.store).await;
         if self.last_round.is_none() {
             self.store.migrate().await?;
@@ -94,7 +97,7 @@ impl Executor {
     }
 
     async fn reconnect(&mut self, config: &Config) {
-        let old = std::mem::replace(&mut self.store, Store::new(config));
+        let old = std::mem::replace(&mut self.store, Store::with_connections(config, CONNECTIONS));
         self.last_round = None;
         tokio::time::timeout(ROUND, old.close()).await.ok();
     }

@@ -60,8 +60,13 @@ pub struct Store {
 impl Store {
     /// Connects on first use. Call [`Self::migrate`] before anything that writes.
     pub fn new(config: &Config) -> Self {
+        Self::with_connections(config, config.destination.max_connections)
+    }
+
+    /// A pool that is used all the time grows to its limit, even if it is used for one thing at a time.
+    pub fn with_connections(config: &Config, most: u32) -> Self {
         let endpoint = config.tracking();
-        Self { pool: endpoint.pool(config.destination.max_connections), endpoint }
+        Self { pool: endpoint.pool(most), endpoint }
     }
 
     /// Says goodbye on every connection, so that the server logs no aborted ones.
