@@ -10,6 +10,8 @@ mod schema;
 mod trial;
 mod writer;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use crate::harness::*;
 
 #[test]
@@ -19,10 +21,12 @@ fn every_acknowledged_write_is_on_exactly_one_side_and_no_family_is_split() {
     // One for all seeds, since making the tracking tables takes longer than a trial.
     let tracking = Db::fresh(&Server::destination(), "tracking");
     let mut total = trial::Tally::default();
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    let mut seeds_that_failed: Vec<u64> = (first.parse().unwrap()..end.parse().unwrap()).collect();
+    seeds_that_failed.retain(|&seed| {
         eprintln!("seed {seed}");
-        trial::run(seed, &tracking, &mut total);
-    }
+        catch_unwind(AssertUnwindSafe(|| trial::run(seed, &tracking, &mut total))).is_err()
+    });
     eprintln!("seeds {seeds}: {total:?}");
+    assert!(seeds_that_failed.is_empty(), "these seeds failed: {seeds_that_failed:?}");
     assert!(total.archived_rows > 0 && total.writes > 0 && total.kills > 0, "the seeds tried too little");
 }

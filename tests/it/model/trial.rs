@@ -6,7 +6,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use super::schema::{Schema, Table};
+use super::schema::Schema;
 use super::writer::{ROWS, Writer, row};
 use crate::harness::*;
 
@@ -37,10 +37,11 @@ pub fn run(seed: u64, tracking: &Db, tally: &mut Tally) {
     let mut writer = Writer::new(&trial.w.source, &trial.mirror, true);
     for _ in 0..DISTURBED_RUNS {
         trial.disturbed_run(&mut writer, tally);
-        let (source, archive) = trial.assert_nothing_lost_or_split();
-        tally.recoveries += usize::from(!source.is_disjoint(&archive));
-        for _ in 0..8 {
-            writer.write(&trial.schema, &mut trial.rng);
+        trial.assert_nothing_lost_or_split();
+        let unsettled = trial.on_both_sides();
+        tally.recoveries += usize::from(!unsettled.is_empty());
+        for _ in 0..6 {
+            writer.write(&trial.schema, &unsettled, &mut trial.rng);
         }
     }
     tally.writes += writer.acknowledged;
@@ -101,22 +102,29 @@ impl Trial {
                 if !*started {
                     return Verdict::Pass;
                 }
-                let delicate = statement.is_delete() || statement.is_commit();
-                for _ in 0..if delicate { 2 } else { usize::from(rng.random_bool(0.2)) } {
-                    writer.write(&schema, rng);
+                // Chances in a thousand. A batch is most exposed between its copy and the end of its delete.
+                let (writes, kill, cut) = match (statement.is_delete(), statement.is_commit()) {
+                    (true, _) => (2, 150, 80),
+                    (_, true) => (1, 25, 15),
+                    _ => (usize::from(rng.random_bool(0.15)), 2, 2),
+                };
+                for _ in 0..writes {
+                    writer.write(&schema, &[], rng);
                 }
                 let fault = *[Verdict::Cut, Verdict::LoseAnswer].choose(rng).unwrap();
-                match rng.random_range(0..if delicate { 40 } else { 400 }) {
-                    0..4 => {
-                        let (killed, wait) = mpsc::channel();
-                        let _ = send.send(Event::Kill(killed)).map(|()| wait.recv_timeout(Duration::from_secs(5)));
-                        *started = false;
-                        fault
-                    }
-                    4 if delicate => send.send(Event::Cut).map_or(Verdict::Pass, |()| fault),
-                    5..15 => send.send(Event::Write).map_or(Verdict::Pass, |()| Verdict::Pass),
-                    _ => Verdict::Pass,
+                let roll = rng.random_range(0..1000);
+                if roll < kill {
+                    let (killed, wait) = mpsc::channel();
+                    let _ = send.send(Event::Kill(killed)).map(|()| wait.recv_timeout(Duration::from_secs(5)));
+                    *started = false;
+                    return fault;
+                } else if roll < kill + cut {
+                    let _ = send.send(Event::Cut);
+                    return fault;
+                } else if roll % 20 == 0 || statement.is_delete() {
+                    let _ = send.send(Event::Write);
                 }
+                Verdict::Pass
             });
         }
 
@@ -124,7 +132,7 @@ impl Trial {
         let (ask, asked) = mpsc::channel();
         let (schema, mut rng) = (&self.schema, StdRng::from_rng(&mut self.rng));
         std::thread::scope(|scope| {
-            scope.spawn(move || asked.iter().for_each(|()| waiting_writer.write(schema, &mut rng)));
+            scope.spawn(move || asked.iter().for_each(|()| waiting_writer.write(schema, &[], &mut rng)));
             let ask = ask;
             eventually("the run ends", || {
                 for event in events.try_iter() {
@@ -153,6 +161,14 @@ impl Trial {
     /// Where every row of a batch has changed since its copy, the copy is not known to be ours.
     fn may_conflict(&self, outcome: &Outcome) -> bool {
         outcome.code == Some(5) && !self.schema.anchored
+    }
+
+    /// The table and the number of each row that is in the source and has a copy.
+    fn on_both_sides(&self) -> Vec<(usize, usize)> {
+        let query = (0..self.schema.tables.len()).map(|at| format!("SELECT {at}, n FROM t{at}")).join("; ");
+        let (source, archive) = (self.w.source.sql(&query), self.w.destination.sql(&query));
+        let both = source.iter().filter(|row| archive.contains(row));
+        both.map(|row| (row[0].parse().unwrap(), row[1].parse().unwrap())).collect()
     }
 
     fn assert_nothing_lost_or_split(&self) -> (Rows, Rows) {
@@ -200,14 +216,16 @@ impl Trial {
             let strays = format!("{} c WHERE NOT ({})", table.name, { reasons }.join(" OR "));
             assert_eq!(w.destination.count(&strays), 0, "rows went that nothing selected: {strays}");
         }
+        if self.schema.anchored {
+            w.run_args(&["audit", "--job", &self.job]).assert_ok();
+        }
         tally.archived_rows += archive.len();
     }
 
     /// The way out of a conflict: remove from the archive what the source still has.
     fn remove_doubtful_copies(&self) {
-        for Table { name, .. } in &self.schema.tables {
-            let live = self.w.source.column(&format!("SELECT n FROM {name} UNION SELECT 0")).join(", ");
-            self.w.destination.load(&format!("DELETE FROM {name} WHERE n IN ({live})"));
+        for (table, n) in self.on_both_sides() {
+            self.w.destination.load(&format!("DELETE FROM t{table} WHERE n = {n}"));
         }
     }
 }

@@ -1,6 +1,7 @@
 use itertools::Itertools;
 use rand::Rng;
 use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
 
 use super::schema::{Link, Schema, Table};
 use crate::catalogue::keys::MOST_KEYS;
@@ -25,9 +26,12 @@ impl Writer {
         Self { session, mirror: mirror.name.clone(), waits, acknowledged: 0 }
     }
 
-    pub fn write(&mut self, schema: &Schema, rng: &mut StdRng) {
-        let at = rng.random_range(0..schema.tables.len() - usize::from(schema.anchored));
-        let (table, n) = (&schema.tables[at], rng.random_range(1..=ROWS));
+    /// Tries one write, to one of the `favourites` if it can: each is a table and a row's number.
+    pub fn write(&mut self, schema: &Schema, favourites: &[(usize, usize)], rng: &mut StdRng) {
+        let writable = schema.tables.len() - usize::from(schema.anchored);
+        let any = (rng.random_range(0..writable), rng.random_range(1..=ROWS));
+        let (at, n) = favourites.choose(rng).copied().filter(|&(at, _)| at < writable).unwrap_or(any);
+        let table = &schema.tables[at];
         let update = |change: String| format!("UPDATE @.{} SET edits = edits + 1, {change} WHERE n = {n}", table.name);
         // The rows that must exist: an application without constraints locks the parent that it refers to.
         let mut needs = vec![(at, n)];
