@@ -241,7 +241,9 @@ async fn remove_copies(links: &mut Links, route: &Route, copies: &[(&Member, Tup
             let mut deletion = Deletion::default();
             deletion.add(&mut links.to, &member.target().placed.access, some, None).await?;
             deletion.send(&mut links.to).await?;
-            links.from.keep_alive().await?;
+            // Had the originals' locks gone with their connection before now, another batch could have deleted them
+            // on the strength of these copies. From now on it has to wait for this transaction.
+            links.from.execute("DO 0").await?;
         }
     }
     links.to.execute(route.constraint_setting()).await.map(drop)

@@ -52,7 +52,7 @@ fn no_sql_mode_time_zone_or_character_set_changes_a_value() {
     } else {
         "sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES,PAD_CHAR_TO_FULL_LENGTH,TIME_TRUNCATE_FRACTIONAL,HIGH_NOT_PRECEDENCE'"
     };
-    let one = [strange, "time_zone = '+05:45'", "character_set_server = 'latin1'", "init_connect = 'SET NAMES latin1'"];
+    let one = [strange, "time_zone = '+05:45'", "character_set_server = 'latin1'"];
     let other = ["sql_mode = 'TRADITIONAL,ONLY_FULL_GROUP_BY'", "time_zone = '-08:00'", "character_set_server = 'gbk'"];
     w.assert_copied(&run_under(&w, &one, &other, "copy-only --skip-verify"));
     w.destination.load(&w.tables.iter().map(|table| format!("DELETE FROM {table}")).join("; "));

@@ -108,3 +108,14 @@ fn one_very_large_family_moves_among_small_ones() {
     assert_eq!(w.source.sql(totals), [["700", "24535000", "5600"]]);
     assert_eq!(w.destination.sql(totals), [["69300", "2425500000", "485100"]]);
 }
+
+#[test]
+fn match_cannot_leave_rows_to_a_cascade() {
+    let mut w = posts(
+        "CREATE TABLE files (id INT PRIMARY KEY, kind CHAR(1), post_id INT, FOREIGN KEY (post_id) REFERENCES posts (id) ON DELETE CASCADE)",
+        "INSERT INTO files VALUES (1, 'a', 1), (2, 'b', 1)",
+    );
+    w.job("posts", "id % 2", [relation("files", "post_id", []).with("match", json!({"kind": "a"}))]);
+    w.expect_everything();
+    w.assert_refused(&w.run("archive --skip-validate-preflight"), 3, &["files"]);
+}

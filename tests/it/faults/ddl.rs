@@ -82,3 +82,12 @@ fn a_column_added_on_both_sides_after_a_crash_arrives() {
     w.expect_orders("status = 'closed'");
     w.assert_moved(&w.run("archive"));
 }
+
+#[test]
+fn a_change_of_character_set_on_either_side_stops_the_run() {
+    let convert = "ALTER TABLE items CONVERT TO CHARACTER SET latin1";
+    let (w, run) = change_during_a_run("", |w| drop(w.source.sql(convert)));
+    assert_stopped(&w, &run, "items");
+    let (w, run) = change_during_a_run("", |w| drop(w.destination.sql(convert)));
+    assert_stopped(&w, &run, "items");
+}

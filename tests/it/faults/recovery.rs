@@ -229,3 +229,44 @@ fn a_shared_row_keeps_its_copy_though_the_batch_that_deleted_it_is_unfinished_an
     w.run("archive").assert_ok();
     assert_eq!(w.destination.sql("SELECT * FROM mails"), [["7", "1", "2"]]);
 }
+
+#[test]
+fn a_copy_is_not_taken_back_once_the_lock_on_its_original_is_lost() {
+    let mut w = shared_mail();
+    w.crash_before_delete();
+    w.source.sql("UPDATE users SET gone = FALSE");
+    w.config["jobs"]["mails"] = json!({"root_table": "mails", "primary_key": "id", "where": "1=1"});
+    let source = w.proxy_source();
+    let trap = w.proxy_destination().trap(|statement| statement.has("DELETE `mails`"));
+    let run = w.start("archive");
+    let taking_back = trap.wait(&run);
+
+    source.cut_all();
+    w.run_args(&["archive", "--job", "mails"]).assert_ok();
+    taking_back.pass();
+    run.wait().assert_ok();
+    assert_eq!((w.source.count("mails"), w.destination.count("mails")), (0, 1));
+}
+
+#[test]
+fn a_purge_is_settled_whichever_side_of_its_commit_it_died_on() {
+    for verdict in [Verdict::Cut, Verdict::LoseAnswer] {
+        let mut w = World::shop(120);
+        let trap = w.proxy_source().trap(Statement::is_commit);
+        let run = w.start("purge");
+        let commit = trap.wait(&run);
+        run.kill();
+        commit.decide(verdict);
+        w.assert_purged(&w.run("purge"));
+        assert_eq!(w.destination.count("archiver_job_log_1 WHERE log_status = 2"), 80);
+    }
+}
+
+#[test]
+fn archive_after_a_crashed_purge_copies_what_the_purge_had_not_deleted() {
+    let mut w = World::shop(30);
+    let (run, delete) = w.start_until_delete("purge");
+    run.kill();
+    delete.cut();
+    w.assert_moved(&w.run("archive"));
+}

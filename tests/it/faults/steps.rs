@@ -134,3 +134,18 @@ fn a_crash_or_a_cut_after_every_statement_of_the_migrations() {
         w.stock_shop(3);
     }
 }
+
+#[test]
+fn a_run_waits_for_another_that_is_migrating() {
+    let mut w = World::shop(30);
+    let proxy = w.proxy_destination();
+    let trap = proxy.trap(|statement| statement.has("INSERT INTO rowferry_migration"));
+    let first = w.start("archive");
+    let held = trap.wait(&first);
+    let trap = proxy.trap(|statement| statement.sql().contains("rowferry:migrate:"));
+    let second = w.start("archive");
+    trap.wait(&second).pass();
+    first.kill();
+    held.cut();
+    w.assert_moved(&second.wait());
+}
