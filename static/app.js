@@ -45,7 +45,29 @@ function showConnection() {
   notice.querySelector("span").textContent = seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
 }
 setInterval(showConnection, 500);
-on("htmx:sseError", () => (lostAt ??= Date.now()));
+on("htmx:sseError", async ({ detail }) => {
+  lostAt ??= Date.now();
+  // A stream that was refused outright may be one whose session has ended.
+  if (detail.source.readyState !== EventSource.CLOSED) return;
+  const answer = await fetch(location.href, { method: "HEAD", redirect: "manual" }).catch(() => null);
+  if (answer?.type === "opaqueredirect") location.reload();
+});
+
+// A link that is swapped out between the press and the release gets no click, so a pressed part waits.
+let pressed = null;
+on("pointerdown", ({ target, button }) => (pressed = button === 0 ? { part: target.closest("[sse-swap]") } : null));
+on("htmx:sseBeforeMessage", (event) => {
+  if (event.target !== pressed?.part) return;
+  event.preventDefault();
+  pressed.html = event.detail.data;
+});
+function release() {
+  const { part, html } = pressed ?? {};
+  pressed = null;
+  if (html !== undefined) htmx.swap(part, html, { swapStyle: "innerHTML" });
+}
+on("pointerup", () => setTimeout(release));
+on("pointercancel", release);
 
 // A browser opens six connections to a host, and each live tab would keep one. So a hidden tab gives its own up.
 let stream = null;

@@ -90,6 +90,12 @@ impl Store {
         self.page(select, "r.id", slice).await
     }
 
+    /// The next run that worked on the same pass.
+    pub async fn successor(&self, run: &Run) -> mysql::Result<Option<RunId>> {
+        let select = sqlx::query_scalar("SELECT MIN(id) FROM rowferry_run WHERE pass_id = ? AND id > ?");
+        Ok(select.bind(run.pass_id).bind(run.id).fetch_one(&self.pool).await?)
+    }
+
     pub async fn events(&self, scope: Scope, slice: Slice) -> mysql::Result<Page<Event>> {
         let index = if scope.run_id.is_some() { "by_run" } else { "by_job" };
         let mut select = QueryBuilder::new(format!(

@@ -41,7 +41,8 @@ impl Run {
             }
             (RunState::Queued, Wanted::Pause) => standing("Queued", Tone::Plain, "It will start paused", ""),
             (RunState::Queued, _) => {
-                let is_late = jiff::Timestamp::now().duration_since(self.created_at.0) > PROMPT_START;
+                let is_late =
+                    self.reason.is_none() && jiff::Timestamp::now().duration_since(self.created_at.0) > PROMPT_START;
                 standing("Queued", Tone::Plain, or_reason("Waiting for an executor"), if is_late { LATE } else { "" })
             }
             (RunState::Running | RunState::Paused, Wanted::Stop) => {

@@ -61,6 +61,8 @@ async fn stream(app: Data<App>, visitor: Visitor, id: Path<RunId>) -> Result<imp
 struct Pulse<'a> {
     run: &'a Run,
     can_operate: bool,
+    /// The run that took up the pass after this one left it.
+    successor: Option<RunId>,
 }
 
 impl Pulse<'_> {
@@ -95,7 +97,8 @@ impl Watch {
     }
 
     async fn snapshot(&mut self, app: &App, run: &Run) -> Result<Snapshot, Problem> {
-        let pulse = Pulse { run, can_operate: self.can_operate };
+        let successor = if run.state.has_ended() { app.store.successor(run).await? } else { None };
+        let pulse = Pulse { run, can_operate: self.can_operate, successor };
         self.last.set("status", pulse.as_status())?;
         self.last.set("advice", pulse.as_advice())?;
         self.last.set("controls", pulse.as_controls())?;

@@ -4,6 +4,7 @@ mod access;
 mod accounts;
 mod api;
 mod first_use;
+mod live;
 mod runs;
 mod there_and_back;
 mod trouble;

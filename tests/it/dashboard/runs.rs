@@ -103,7 +103,13 @@ fn a_hung_run_needs_a_person_and_only_an_admin_clears_its_lock_once_it_is_stale(
     admin.post("/api/v1/runs/2/pace", json!({"batch_size": 200, "sleep_seconds": 0})).assert_status(200);
     admin.wait_for_state("/api/v1/runs/2", "done");
     assert_all_moved(&w);
-    browser.open("/runs/2/timeline").wait_for("The runs of this pass").inspect("pass-timeline");
+    browser
+        .open("/runs/1")
+        .click("Run 2 carried on")
+        .wait_for("Archived")
+        .click("Timeline")
+        .wait_for("The runs of this pass")
+        .inspect("pass-timeline");
     browser
         .open("/jobs/job/timeline")
         .wait_for("admin cleared its lock")

@@ -1,7 +1,5 @@
 //! Pages under a broken config, a database that is down, hostile text and a very large job.
 
-use std::io::{BufRead, BufReader};
-
 use itertools::Itertools;
 
 use crate::harness::*;
@@ -68,23 +66,6 @@ fn pages_say_that_the_source_is_down_and_history_can_still_be_read() {
     operator.get("/jobs/job/preview").assert_says("A run would not start").assert_says("cannot connect");
     w.source.server.restart();
     eventually("it is back", || !is_down("/jobs"));
-}
-
-#[test]
-fn a_shutdown_closes_the_streams_and_the_page_says_how_old_it_is() {
-    let w = World::shop(3);
-    let site = Site::start(&w, &[]);
-    let browser = site.browser("viewer");
-    let mut stream =
-        BufReader::new(site.api("viewer").open("GET", "/live", String::new()).into_body().into_reader()).lines();
-    assert!(stream.any(|line| line.unwrap() == "event: active"), "a stream starts with a snapshot");
-    site.process.signal("TERM");
-    assert!(stream.all(|line| line.is_ok()), "it is ended, not cut");
-    site.process.wait().assert_ok();
-    browser.wait_for("Disconnected.").wait_for(" s old").inspect("overview-disconnected");
-    assert!(!browser.take_errors().is_empty());
-    browser.devtools("Page.navigate", json!({"url": "about:blank"}));
-    browser.take_errors();
 }
 
 #[test]

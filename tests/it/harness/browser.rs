@@ -125,6 +125,18 @@ impl Browser {
         self
     }
 
+    /// Presses the mouse on an element, and lets go after `meanwhile`.
+    pub fn press_and_hold(&self, selector: &str, meanwhile: impl FnOnce()) -> &Self {
+        let place =
+            self.script(&format!("return document.querySelector({selector:?}).getBoundingClientRect().toJSON()"));
+        let [x, y] = ["x", "y"].map(|axis| place[axis].as_f64().unwrap() + 5.0);
+        let mouse = |kind| json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1});
+        self.devtools("Input.dispatchMouseEvent", mouse("mousePressed"));
+        meanwhile();
+        self.devtools("Input.dispatchMouseEvent", mouse("mouseReleased"));
+        self
+    }
+
     /// The errors in the console since the last call. Taking them says that they were expected.
     pub fn take_errors(&self) -> Vec<String> {
         let entries = self.call("/se/log", json!({"type": "browser"}));

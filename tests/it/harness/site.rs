@@ -29,7 +29,11 @@ pub struct Site {
 impl Site {
     /// With further arguments for `serve`.
     pub fn start(world: &World, arguments: &[&str]) -> Self {
-        let process = world.start_args(&[&["serve", "--listen", "127.0.0.1:0"], arguments].concat());
+        Self::start_at(world, "127.0.0.1:0", arguments)
+    }
+
+    pub fn start_at(world: &World, address: &str, arguments: &[&str]) -> Self {
+        let process = world.start_args(&[&["serve", "--listen", address], arguments].concat());
         let url = process.wait_for_output("Dashboard: ").split(' ').nth(1).unwrap().to_owned();
         Self { process, url, config: world.write_config(), users: Mutex::default() }
     }

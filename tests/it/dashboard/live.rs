@@ -1,0 +1,66 @@
+//! How a live page keeps its stream, and lets go of it.
+
+use std::io::{self, BufRead, BufReader};
+
+use super::runs::slow_shop;
+use crate::harness::*;
+
+/// The overview's stream, read as far as its first snapshot.
+fn watch(client: &Client) -> impl Iterator<Item = io::Result<String>> + use<> {
+    let mut lines = BufReader::new(client.open("GET", "/live", String::new()).into_body().into_reader()).lines();
+    assert!(lines.any(|line| line.unwrap() == "event: active"));
+    lines
+}
+
+#[test]
+fn a_shutdown_ends_the_streams_and_the_page_says_how_old_it_is_until_a_server_is_back() {
+    let w = World::shop(3);
+    let site = Site::start(&w, &[]);
+    let browser = site.browser("viewer");
+    let mut stream = watch(&site.api("viewer"));
+    site.process.signal("TERM");
+    assert!(stream.all(|line| line.is_ok()), "it is ended, not cut");
+    site.process.wait().assert_ok();
+    browser.wait_for("Disconnected.").wait_for(" s old").inspect("overview-disconnected");
+
+    w.run("archive").assert_ok();
+    let _again = Site::start_at(&w, site.url.trim_start_matches("http://"), &[]);
+    browser.wait_for("Archived 14 rows");
+    eventually("the notice goes", || !browser.text("main").contains("Disconnected."));
+    assert!(!browser.take_errors().is_empty());
+    drop(browser);
+}
+
+#[test]
+fn a_page_whose_user_is_disabled_loses_its_stream_and_asks_to_sign_in() {
+    let w = World::shop(3);
+    let site = Site::start(&w, &[]);
+    let browser = site.browser("viewer");
+    let mut stream = watch(&site.api("viewer"));
+    site.command(&["user", "disable", "viewer"]).assert_ok();
+    assert!(stream.all(|line| line.is_ok()));
+    browser.wait_for("Sign in").take_errors();
+}
+
+#[test]
+fn a_hidden_tab_gives_up_its_stream_and_a_slow_click_on_a_moving_part_still_counts() {
+    let w = slow_shop();
+    let site = Site::start(&w, &[]);
+    let browser = site.browser("viewer");
+    let _run = w.start("archive");
+    let set_hidden = |hidden: bool| {
+        browser.script(&format!(
+            "Object.defineProperty(document, 'hidden', {{value: {hidden}, configurable: true}});
+             document.dispatchEvent(new Event('visibilitychange'))"
+        ))
+    };
+    browser.wait_for("Run 1 of job");
+    set_hidden(true);
+    assert_eq!(browser.script("return stream.readyState == EventSource.CLOSED"), true);
+    let frozen = browser.text("[sse-swap=active]");
+    set_hidden(false);
+    eventually("it moves again", || browser.text("[sse-swap=active]") != frozen);
+
+    let an_update = "await new Promise(done => stream.addEventListener('active', done))";
+    browser.press_and_hold("#active-1", || drop(browser.script(an_update))).wait_for("Throughput");
+}
