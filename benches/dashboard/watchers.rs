@@ -5,7 +5,7 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 use crate::harness::*;
-use crate::{percentile, shop};
+use crate::shop;
 
 const PAGES: usize = 200;
 const ORDERS: usize = 60_000;
@@ -43,8 +43,8 @@ pub fn measure() {
         seconds[usize::from(is_watched)].push(took.parse::<f64>().unwrap());
     }
     println!("seconds with no page: {:.2?}\nwith {PAGES} pages: {:.2?}", seconds[0], seconds[1]);
-    let [alone, watched] = seconds.map(|mut times| percentile(&mut times, 0.5));
-    println!("medians {alone:.2} s and {watched:.2} s: {:+.1}%", 100.0 * (watched / alone - 1.0));
+    let [alone, watched] = seconds.map(|times| times.iter().sum::<f64>() / ROUNDS as f64);
+    println!("means {alone:.2} s and {watched:.2} s: {:+.1}%", 100.0 * (watched / alone - 1.0));
 }
 
 /// Opens the streams that so many pages would. Each task reads its stream to the end, and counts the updates.

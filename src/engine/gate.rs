@@ -45,7 +45,10 @@ impl Gate {
                 }
             }
         }
-        signals.set_waiting(wait.as_ref().map(|wait| wait.reason.clone()));
+        // A run that rests briefly after each batch is moving, and must not flicker between running and waiting.
+        let shown =
+            wait.as_ref().filter(|wait| wait.is_hold || wait.retry_after > NOTABLE || signals.waiting().is_some());
+        signals.set_waiting(shown.map(|wait| wait.reason.clone()));
         wait.map(|wait| wait.retry_after.min(POLL))
     }
 

@@ -61,3 +61,16 @@ fn the_demo_serves_a_shop_whose_jobs_pass_their_checks_and_cleans_up_after_ctrl_
 fn the_servers_of_a_demo_that_is_killed_do_not_outlive_it() {
     assert_eq!(Demo::start().end("KILL"), None);
 }
+
+#[test]
+fn the_demo_signs_in_a_visitor_who_came_directly_and_lets_them_switch_roles() {
+    let demo = Demo::start();
+    let stranger = Client::at(&demo.url);
+    stranger.with("host", "example.com").get("/jobs").assert_status(303);
+    stranger.get("/api/v1/jobs").assert_status(401);
+
+    let browser = Browser::start(&demo.url);
+    browser.open("/jobs").inspect("demo-jobs").click("old_orders").wait_for("Purge…").inspect("demo-job");
+    browser.click("viewer").wait_for("Starting a run needs the role operator.");
+    assert_eq!(browser.path(), "/jobs/old_orders");
+}
