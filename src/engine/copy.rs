@@ -9,7 +9,7 @@ use super::route::Links;
 use super::session::Session;
 use super::shape::Shape;
 use super::verify::{self, Check};
-use super::{Setback, conflict};
+use super::{Setback, conflict, retouch};
 use crate::config::Mode;
 use crate::graph::TableId;
 use crate::mysql::{self, ErrorClass};
@@ -79,8 +79,14 @@ impl<'a> Copier<'a> {
         let mut done = 0;
         while done < rows.len() {
             links.from.keep_alive().await?;
-            match insert(&mut links.to, member, &rows[done..]).await {
-                Ok(count) => done += count,
+            let next = &rows[done..][..retouch::rows_at_a_time(member).min(rows.len() - done)];
+            match insert(&mut links.to, member, next).await {
+                Ok(count) => {
+                    if member.target().has_triggers {
+                        retouch::undo_triggers(&mut links.to, member, &next[..count]).await?;
+                    }
+                    done += count;
+                }
                 Err(Setback::Database { error, .. }) if error.class == ErrorClass::Duplicate => {
                     let missing = self.missing(&mut links.to, table, &rows[done..]).await?;
                     if done + missing.len() == rows.len() {

@@ -27,6 +27,8 @@ pub struct Placed {
 pub struct Target {
     pub placed: Placed,
     pub inserter: Inserter,
+    /// Whether INSERT triggers fire there, which only a forced restore allows.
+    pub has_triggers: bool,
     /// Whether the last rows were there already, in which case looking first is quicker than a refused INSERT.
     pub looks_first: Cell<bool>,
 }
@@ -69,10 +71,21 @@ impl Member {
         let place = |((table, definition), session): (Described, &Session)| {
             Ok::<_, Setback>(Placed { access: Access::new(layout.clone(), &table, session.server)?, table, definition })
         };
-        let target =
-            |placed: Placed| Target { inserter: Inserter::new(&placed.access), placed, looks_first: Cell::new(false) };
+        let target = |placed: Placed| Target {
+            inserter: Inserter::new(&placed.access),
+            placed,
+            has_triggers: false,
+            looks_first: Cell::new(false),
+        };
         let (from, to) = (place(from)?, to.map(place).transpose()?.map(target));
         Ok(Self { layout_id: layout.id(), layout, from, to })
+    }
+
+    /// A table that only blocks. It is asked only whether a row has given values in `link`, so it needs no key.
+    pub fn blocker(((table, definition), session): (Described, &Session), link: &[String]) -> Result<Self, Setback> {
+        let layout = Rc::new(Layout::new(&table, None, link, &[])?);
+        let from = Placed { access: Access::without_key(layout.clone(), &table, session.server), table, definition };
+        Ok(Self { layout_id: layout.id(), layout, from, to: None })
     }
 
     pub fn name(&self) -> &str {

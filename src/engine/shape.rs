@@ -13,7 +13,7 @@ use crate::config::{Action, Job, Mode};
 use crate::graph::{Edge, Graph, ROOT, TableId};
 use crate::mysql::{ident, literal};
 use crate::row::{Field, Lock, Lookup, Projection, Ranges};
-use crate::schema::{self, DeleteRule, ForeignKey, Table};
+use crate::schema::{self, DeleteRule, Event, ForeignKey, Table};
 
 pub struct Shape {
     pub mode: Mode,
@@ -76,9 +76,21 @@ impl Shape {
         };
         let mut members = BTreeMap::new();
         for (&id, origin) in ids.iter().zip(origins) {
+            if let Some(edge) = graph.edges.iter().find(|edge| edge.child == id && !graph.tables[id].moves) {
+                members.insert(id, Member::blocker((origin, from), &edge.foreign_key)?);
+                continue;
+            }
             let referenced: Vec<&String> = graph.edges_from(id).flat_map(|edge| &edge.references).collect();
             let target = targets.next().zip(to.as_deref());
             members.insert(id, Member::new(mode, (origin, from), target, &graph.tables[id].primary_key, &referenced)?);
+        }
+        if let Some(to) = to.filter(|_| mode == Mode::Restore) {
+            let source = &route.to.endpoint.database;
+            let triggers = to.call(async |connection| schema::triggers(connection, source, moving).await).await?;
+            for target in members.values_mut().filter_map(|member| member.to.as_mut()) {
+                let name = &target.placed.table.name;
+                target.has_triggers = triggers.iter().any(|t| t.event == Event::Insert && t.table == *name);
+            }
         }
         let mut constraints = Vec::new();
         if matches!(mode, Mode::Archive | Mode::Purge) {

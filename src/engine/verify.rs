@@ -56,7 +56,8 @@ pub async fn copies(
     let inserter = &member.target().inserter;
     let typed_json = rows.iter().any(|row| inserter.has_typed_json(row));
     // Where the server was not strict, or a document was put together again, only a comparison protects the values.
-    let delicate = typed_json || rows.iter().any(|row| inserter.needs_lax_mode(row));
+    // So too where a trigger had its way with the rows.
+    let delicate = typed_json || member.target().has_triggers || rows.iter().any(|row| inserter.needs_lax_mode(row));
     match check {
         _ if rows.is_empty() => Ok(()),
         Check::Skip => Ok(()),

@@ -20,7 +20,14 @@ pub struct LeastGrants {
 }
 
 impl LeastGrants {
-    pub fn new(config: &Config, jobs: &[&Job], reader: &Account, writer: &Account, flavors: [Flavor; 2]) -> Self {
+    /// The arrays have the source's first. On the `triggered` tables, a restore puts back what an INSERT trigger changes.
+    pub fn new(
+        config: &Config,
+        jobs: &[&Job],
+        [reader, writer]: &[Account; 2],
+        flavors: [Flavor; 2],
+        triggered: &[String],
+    ) -> Self {
         let mut moves = IndexMap::<String, bool>::new();
         for node in jobs.iter().flat_map(|job| Graph::new(job).tables) {
             *moves.entry(node.name).or_default() |= node.moves;
@@ -47,7 +54,9 @@ impl LeastGrants {
                 let privileges =
                     if *archive == config.job_schema { "TRIGGER" } else { "SELECT, INSERT, DELETE, TRIGGER" };
                 grants.destination.push(at_archive(privileges, &qualified(archive, &table)));
-                grants.for_restore.push(at_source("INSERT", &original));
+                grants
+                    .for_restore
+                    .push(at_source(if triggered.contains(&table) { "INSERT, UPDATE" } else { "INSERT" }, &original));
             }
         }
         grants

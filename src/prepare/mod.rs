@@ -19,7 +19,7 @@ use crate::config::{Config, Job, Mode};
 use crate::graph::Graph;
 use crate::mysql::{self, Connection, Endpoint, ErrorClass, Server, ident, literal};
 use crate::preflight::{self, Code, Scope};
-use crate::schema::{self, Grants};
+use crate::schema::{self, Event, Grants};
 use dialect::Dialect;
 use grants::LeastGrants;
 use table::{Blueprint, Needs};
@@ -42,16 +42,20 @@ pub struct Preparation {
 pub async fn prepare(config: &Config, jobs: &[&Job]) -> anyhow::Result<Preparation> {
     let mut source = connect(&config.source.endpoint).await?;
     let mut destination = connect(&config.destination.endpoint).await?;
-    let accounts = (Grants::read(&mut source).await?.account, Grants::read(&mut destination).await?.account);
+    let accounts = [Grants::read(&mut source).await?.account, Grants::read(&mut destination).await?.account];
     let dialect = Dialect::read(&mut destination).await?;
     let flavors = [Server::read(&mut source).await?.flavor, dialect.flavor];
-    let grants = LeastGrants::new(config, jobs, &accounts.0, &accounts.1, flavors);
+    let needs = needs(jobs);
+    let names: Vec<_> = needs.keys().map(String::as_str).collect();
+    let triggers = schema::triggers(&mut source, &config.source.endpoint.database, &names).await?;
+    let triggered: Vec<_> = triggers.into_iter().filter(|t| t.event == Event::Insert).map(|t| t.table).collect();
+    let grants = LeastGrants::new(config, jobs, &accounts, flavors, &triggered);
     let mut preparation = Preparation { grants, ..Preparation::default() };
 
     preparation.problems = dangers(config, jobs).await;
     if preparation.problems.is_empty() {
         preparation.add_schemas(config, &mut destination).await?;
-        preparation.add_tables(config, jobs, &dialect, &mut source, &mut destination).await?;
+        preparation.add_tables(config, &needs, &dialect, &mut source, &mut destination).await?;
     }
     // The preparation stands whether or not the goodbye arrives.
     let _ = tokio::join!(source.close(), destination.close());
@@ -106,17 +110,16 @@ impl Preparation {
     async fn add_tables(
         &mut self,
         config: &Config,
-        jobs: &[&Job],
+        needs: &IndexMap<String, Needs>,
         dialect: &Dialect,
         source: &mut Connection,
         destination: &mut Connection,
     ) -> mysql::Result<()> {
         let (source_schema, schema) = (&config.source.endpoint.database, &config.destination.endpoint.database);
-        let needs = needs(jobs);
         let names: Vec<_> = needs.keys().map(String::as_str).collect();
         let originals = schema::tables(source, source_schema, &names).await?;
         let existing = schema::tables(destination, schema, &names).await?;
-        for (name, needs) in &needs {
+        for (name, needs) in needs {
             let Some(original) = originals.get(name).filter(|table| table.is_base_table()) else {
                 self.problems.push(format!("The source has no table {name}, or its account may not see it."));
                 continue;

@@ -46,16 +46,21 @@ impl Access {
             mysql::Error::unexpected(format!("table {} has no unique key on ({})", table.name, names.join(", ")))
         })?;
         let key_order = index.columns.iter().filter_map(|column| layout.position(column)).collect();
+        Ok(Self { key_index: index.name.clone(), key_order, ..Self::without_key(layout, table, server) })
+    }
+
+    /// For a table that is only ever read through a relation's index.
+    pub fn without_key(layout: Rc<Layout>, table: &Table, server: Server) -> Self {
         let outside = |index: &Index| Some((index.name.clone(), locking::column_outside(table, index)?));
         let columns_outside = table.indexes.iter().filter_map(outside).collect();
-        Ok(Self {
-            key_index: index.name.clone(),
-            key_order,
+        Self {
+            key_index: String::new(),
+            key_order: Vec::new(),
             layout,
             server,
             row_bytes: Cell::default(),
             columns_outside,
-        })
+        }
     }
 
     /// The table and the index of its key, for a FROM clause.

@@ -32,8 +32,10 @@ impl Link {
     pub fn new(child: &Table, foreign_key: Vec<String>, backing: Backing) -> Self {
         Self {
             table: child.name.clone(),
-            // The config wants a key even for a table that only blocks, whose rows are never named by it.
-            primary_key: key_of(child).unwrap_or(&foreign_key).clone(),
+            // The config wants one key for all appearances even of a table that only blocks, where it is never used.
+            primary_key: key_of(child)
+                .cloned()
+                .unwrap_or_else(|| child.columns.iter().take(1).map(|c| c.name.clone()).collect()),
             one_to_one: child.is_unique(&foreign_key),
             foreign_key,
             references: None,

@@ -207,3 +207,31 @@ fn restores_and_wider_tables_raise_no_alarm_and_hide_no_damage() {
     w.destination.load("UPDATE t SET price = 1.0001 WHERE id IN (2, 4)");
     w.run("audit").assert_code(5).assert_says("1 row changed (2)").assert_says("1 row changed (4)");
 }
+
+#[test]
+fn what_the_sources_triggers_stamp_on_a_restored_row_is_put_back() {
+    let mut w = World::new();
+    w.create(
+        "CREATE TABLE users (id INT PRIMARY KEY, joined DATETIME, seen TIMESTAMP NULL ON UPDATE CURRENT_TIMESTAMP);
+         CREATE TABLE loans (id INT PRIMARY KEY, user_id INT, at DATETIME, UNIQUE (user_id, at))",
+    );
+    w.source.sql(
+        "INSERT INTO users VALUES (1, '2001-01-01', '2002-01-01'), (2, NULL, '2003-01-01');
+         INSERT INTO loans VALUES (1, 1, '2004-01-01'), (2, 1, '2005-01-01');
+         CREATE TRIGGER joined BEFORE INSERT ON users FOR EACH ROW SET NEW.joined = NOW();
+         CREATE TRIGGER lent BEFORE INSERT ON loans FOR EACH ROW SET NEW.at = NOW()",
+    );
+    w.job("users", "1=1", [relation("loans", "user_id", [])])["verification"] = json!({"method": "count"});
+    w.expect(&[("users", "TRUE"), ("loans", "TRUE")]);
+    w.assert_moved(&w.run("archive"));
+    w.run("restore --yes --where 1=1").assert_code(3).assert_says("--force-triggers");
+
+    // A trigger that will not be overruled stops the restore, whatever the method.
+    w.source.sql("CREATE TRIGGER again BEFORE UPDATE ON loans FOR EACH ROW SET NEW.at = NEW.at + INTERVAL 1 DAY");
+    w.run("restore --yes --where 1=1 --force-triggers").assert_code(5).assert_says("loans");
+    assert_eq!(w.rows(&w.destination), w.expected.before);
+
+    w.source.sql("DROP TRIGGER again");
+    w.run("restore --yes --where 1=1 --force-triggers").assert_ok();
+    assert_eq!(w.rows(&w.source), w.expected.before);
+}

@@ -68,7 +68,11 @@ fn what_a_row_owns_moves_and_what_only_mentions_it_blocks() {
                 "board_id INT NOT NULL, device_id INT NOT NULL",
                 &[key("board_id", "boards", "RESTRICT"), key("device_id", "devices", "RESTRICT")],
             ),
-            format!("CREATE TABLE logs (device_id INT, {})", key("device_id", "devices", "CASCADE")),
+            format!(
+                "CREATE TABLE logs (device_id INT, probe_id INT, {}, {})",
+                key("device_id", "devices", "CASCADE"),
+                key("probe_id", "probes", "CASCADE")
+            ),
         ]
         .join("; "),
     );
@@ -83,6 +87,7 @@ fn what_a_row_owns_moves_and_what_only_mentions_it_blocks() {
             "block devices.model_id → devices",
             "block invoices.device_id → devices",
             "block logs.device_id → devices",
+            "block logs.probe_id → probes",
             "block pairings.peer_id → devices",
             "block probes.copy_of → probes",
             "block tiles.device_id → devices",
@@ -92,6 +97,12 @@ fn what_a_row_owns_moves_and_what_only_mentions_it_blocks() {
             "move readings.probe_id → probes",
         ]
     );
+    // A table without a key can block all the same.
+    w.source.sql("INSERT INTO devices VALUES (1, NULL), (2, NULL); INSERT INTO logs (device_id) VALUES (2), (2)");
+    w.run("dry-run").assert_ok();
+    w.run("archive").assert_ok().assert_says("logs.device_id");
+    assert_eq!(w.destination.column("SELECT id FROM devices"), ["1"]);
+    assert_eq!(w.source.count("logs"), 2);
 }
 
 #[test]

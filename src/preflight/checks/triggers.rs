@@ -29,6 +29,9 @@ fn on(facts: &Facts, side: &Side, event: Event, allowed: bool) -> Vec<Finding> {
             _ => (Code::InsertTrigger, "It fires for each written row, and can change that row or others"),
         };
         let remedy = match event == Event::Delete || facts.restores() {
+            true if allowed && event == Event::Insert => {
+                "--force-triggers lets it fire. What it changes in a restored row is put back by an UPDATE.".to_owned()
+            }
             true if allowed => "--force-triggers lets it fire.".to_owned(),
             true => "Read what it does. If it may fire, run with --force-triggers.".to_owned(),
             false => format!(
@@ -39,8 +42,10 @@ fn on(facts: &Facts, side: &Side, event: Event, allowed: bool) -> Vec<Finding> {
         let message = format!("It has the {event} trigger {}. {effect}.", trigger.name);
         findings.push(Finding::error(code, side.subject(&trigger.table), message, remedy).only_if(!allowed));
     }
+    // A restore must know even of the triggers that it accepts, to put back what they change.
+    let must_see = !allowed || event == Event::Insert;
     let hidden: Vec<_> =
-        present().filter(|name| !allowed && !side.grants.allow("TRIGGER", &side.schema, name)).collect();
+        present().filter(|name| must_see && !side.grants.allow("TRIGGER", &side.schema, name)).collect();
     if !hidden.is_empty() {
         let message = format!(
             "Without the TRIGGER privilege, the account cannot show that there is no {event} trigger on {}.",
