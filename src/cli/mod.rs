@@ -15,6 +15,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::executor::STACK_BYTES;
+
 pub use exit::{Exit, ExitWith, Failure, Outcome};
 pub use globals::Globals;
 pub use logging::BARS;
@@ -102,7 +104,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command, globals: &Globals) -> Outcome {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, command.run(globals));
     // A name lookup or a read of standard input that is still blocked must not hold up the exit.
     runtime.shutdown_background();

@@ -15,7 +15,7 @@ use crate::store::locks::{self, Holder};
 use crate::store::{Run, RunId, RunState, Store};
 
 /// As much as a main thread has, where the same run would be if it came from a terminal.
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Gives the logger for a job's runs, where the job has a `logging` block of its own.

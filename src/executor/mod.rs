@@ -20,6 +20,7 @@ use crate::notify::Courier;
 use crate::store::Store;
 use crew::Crew;
 pub use crew::JobLogger;
+pub use crew::STACK_BYTES;
 use queue::Queue;
 use schedules::Schedules;
 use vigil::Vigil;

@@ -72,15 +72,23 @@ impl App {
     }
 
     /// Does work that reads the production database, a few at a time, so that open pages cannot load it down.
-    pub async fn read_source<T>(&self, work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
-        let in_turn = async {
+    pub fn read_source<T>(
+        &self,
+        work: impl Future<Output = Result<T, Problem>>,
+    ) -> impl Future<Output = Result<T, Problem>> {
+        // The engine's futures are large, and a copy in each caller's frame would fill a server thread's stack.
+        self.in_turn(Box::pin(work))
+    }
+
+    async fn in_turn<T>(&self, work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
+        let waited = async {
             let Ok(_turn) = tokio::time::timeout(LONGEST_WAIT, self.source_readers.acquire()).await else {
                 let message = format!("{SOURCE_READERS} other requests are reading the source: try again shortly");
                 return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, message));
             };
             work.await
         };
-        let outcome = self.shutdown.run_until_cancelled(in_turn).await;
+        let outcome = self.shutdown.run_until_cancelled(waited).await;
         outcome.unwrap_or_else(|| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down")))
     }
 }
