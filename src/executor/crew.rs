@@ -14,7 +14,7 @@ use crate::notify::{Courier, Notice};
 use crate::store::locks::{self, Holder};
 use crate::store::{Run, RunId, RunState, Store};
 
-/// As much as a main thread has, where the same run would be if it came from a terminal.
+/// For a thread that works on runs or plans: as much as a main thread has. The default is too little for their futures.
 pub const STACK_BYTES: usize = 8 << 20;
 const PATIENCE: Duration = Duration::from_secs(5);
 

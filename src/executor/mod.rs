@@ -6,6 +6,7 @@
 mod crew;
 mod planner;
 mod queue;
+mod reviews;
 mod schedules;
 mod vigil;
 
@@ -19,9 +20,9 @@ use crate::mysql::{self, within};
 use crate::notify::Courier;
 use crate::store::Store;
 use crew::Crew;
-pub use crew::JobLogger;
-pub use crew::STACK_BYTES;
+pub use crew::{JobLogger, STACK_BYTES};
 use queue::Queue;
+use reviews::Reviews;
 use schedules::Schedules;
 use vigil::Vigil;
 
@@ -40,6 +41,7 @@ pub async fn serve(config: Watched, logger: JobLogger, shutdown: CancellationTok
         store: Store::with_connections(&config.current(), CONNECTIONS),
         crew: Crew::new(logger, courier.clone(), shutdown.clone()),
         vigil: Vigil::new(courier.clone()),
+        reviews: Reviews::new(courier.clone()),
         queue: Queue::default(),
         schedules: Schedules::default(),
         last_round: None,
@@ -61,6 +63,7 @@ struct Executor {
     queue: Queue,
     vigil: Vigil,
     schedules: Schedules,
+    reviews: Reviews,
     /// `None` until the tables are known to be there.
     last_round: Option<Instant>,
 }
@@ -70,7 +73,7 @@ impl Executor {
         let mut is_down = false;
         loop {
             let config = watched.current();
-            let outcome = within(PATIENCE, self.tick(&config)).await;
+            let outcome = within(PATIENCE, Box::pin(self.tick(&config))).await;
             match (&outcome, std::mem::replace(&mut is_down, outcome.is_err())) {
                 (Err(error), false) => tracing::warn!("the executor waits for the tracking tables: {error}"),
                 (Ok(()), true) => tracing::info!("the executor has the tracking tables again"),
@@ -91,7 +94,8 @@ impl Executor {
         if self.last_round.is_none_or(|last| last.elapsed() >= ROUND) {
             self.vigil.look(&self.store, config, &self.crew).await?;
             vigil::resume(&self.store, config).await?;
-            self.schedules.fire_due(&self.store, config).await?;
+            Box::pin(self.reviews.follow(&self.store, config)).await?;
+            Box::pin(self.schedules.fire_due(&self.store, config)).await?;
             self.last_round = Some(Instant::now());
         }
         self.queue.start_due(&self.store, config, &mut self.crew).await

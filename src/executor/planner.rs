@@ -58,7 +58,7 @@ impl Planner {
             loop {
                 let config = watched.current();
                 // The executor's own loop tells people when the tracking tables are out of reach.
-                if let Err(error) = within(PATIENCE, self.tick(&config)).await {
+                if let Err(error) = within(PATIENCE, Box::pin(self.tick(&config))).await {
                     tracing::debug!("plans wait: {error}");
                     self.store = Store::new(&config);
                     tokio::time::sleep(ROUND).await;
@@ -96,7 +96,7 @@ impl Planner {
         let build = async move {
             // A pool of its own, since a cancellation cuts it off in the middle of a statement.
             let store = Store::new(&config);
-            match plan::build(&store, (&config, &config.jobs[&name]), id, &shutdown).await {
+            match Box::pin(plan::build(&store, (&config, &config.jobs[&name]), id, &shutdown)).await {
                 Ok(Some(plan)) => tracing::info!("plan {id} is {}", plan.state),
                 Ok(None) => {}
                 Err(error) => tracing::warn!("plan {id} was not built: {error}"),

@@ -5,14 +5,18 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
 
-use crate::config::{Config, Job, Schedule};
+use super::reviews::holds_up_its_schedule;
+use crate::config::{Config, Job, Mode, Schedule};
 use crate::mysql;
 use crate::store::admission::{Refusal, RunRequest};
+use crate::store::plans::Proposal;
 use crate::store::schedules::Firing;
-use crate::store::{Moment, Origin, Run, RunId, RunOptions, RunState, Store};
+use crate::store::{Actor, Moment, Origin, Run, RunId, RunOptions, RunState, Store};
 
 /// The hour was chosen because the source is quiet then, so a firing that is later than this is dropped.
 const LATEST: SignedDuration = SignedDuration::from_hours(1);
+/// Who asks for its runs and plans.
+const NAME: &str = "schedule";
 
 #[derive(Default)]
 pub struct Schedules {
@@ -71,19 +75,33 @@ async fn fire(
     {
         return Ok((format!("skipped, since run {} had not ended", run.id), None));
     }
-    let request = RunRequest {
-        mode: schedule.mode,
-        origin: Origin::Schedule,
-        requested_by: "schedule".to_owned(),
-        options: RunOptions::default(),
-        plan_id: None,
-        request_key: Some(key),
-    };
-    match store.admit(config, job, &request).await {
+    match store.admit(config, job, &request(schedule.mode, key.clone())).await {
         Ok(run) => Ok(("queued a run".to_owned(), Some(run))),
-        Err(Refusal::Database(error)) => Err(error),
+        Err(Refusal::Database(error)) if error.is_transient() => Err(error),
+        Err(Refusal::NeedsPlan(_)) => Ok((propose(store, (config, job, schedule), key).await?, None)),
         Err(refusal) => Ok((format!("refused: {refusal}"), None)),
     }
+}
+
+async fn propose(
+    store: &Store,
+    (config, job, schedule): (&Config, &Job, &Schedule),
+    key: String,
+) -> mysql::Result<String> {
+    let pending = crate::plan::pending(store, config).await?;
+    let plan = match pending.into_iter().find(|plan| plan.job == job.name && holds_up_its_schedule(plan)) {
+        Some(plan) => plan,
+        None => {
+            let proposal = Proposal { mode: schedule.mode, force_triggers: false, request_key: Some(key) };
+            store.propose(config, job, &proposal, &Actor { name: NAME.to_owned(), origin: Origin::Schedule }).await?
+        }
+    };
+    Ok(format!("plan {} runs once it is approved", plan.id))
+}
+
+pub fn request(mode: Mode, key: String) -> RunRequest {
+    let (origin, requested_by, options) = (Origin::Schedule, NAME.to_owned(), RunOptions::default());
+    RunRequest { mode, origin, requested_by, options, plan_id: None, request_key: Some(key) }
 }
 
 /// Nobody will resume a terminal's run, so one whose process is dead must not keep the schedule from firing.

@@ -58,9 +58,12 @@ impl Notice {
         Self::about_run(Occasion::StaleLock, Some(*id), text)
     }
 
-    pub fn plan_awaits_review(id: i64, (job, mode): (&str, Mode)) -> Self {
-        let text = format!("Plan {id} ({mode} of {job}) awaits review.");
-        Self { occasion: Occasion::PlanAwaitsReview, text, path: Some(format!("/plans/{id}")) }
+    pub fn plan_awaits_review(id: i64, (job, mode): (&str, Mode), rows: u64) -> Self {
+        Self::about_plan(id, format!("Plan {id} ({mode} of {job}, {rows} rows) awaits review."))
+    }
+
+    pub fn plan_fails_checks(id: i64, (job, mode): (&str, Mode)) -> Self {
+        Self::about_plan(id, format!("Plan {id} ({mode} of {job}), which the schedule proposed, fails its checks."))
     }
 
     /// Slack's format. It reads `<…>` as a link or a mention, so those signs are escaped.
@@ -68,6 +71,10 @@ impl Notice {
         let text = self.text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         let link = public_url.zip(self.path.as_deref()).map(|(site, path)| format!(" <{site}{path}>"));
         serde_json::json!({ "text": format!("Rowferry: {text}{}", link.unwrap_or_default()) }).to_string()
+    }
+
+    fn about_plan(id: i64, text: String) -> Self {
+        Self { occasion: Occasion::PlanAwaitsReview, text, path: Some(format!("/plans/{id}")) }
     }
 
     fn about_run(occasion: Occasion, id: Option<RunId>, text: String) -> Self {
@@ -96,9 +103,9 @@ mod tests {
 
     #[test]
     fn markup_in_a_jobs_name_stays_text() {
-        let body = Notice::plan_awaits_review(7, ("<!channel> & co", Mode::Purge)).body(Some("https://example.com"));
-        let expected =
-            "Rowferry: Plan 7 (purge of &lt;!channel&gt; &amp; co) awaits review. <https://example.com/plans/7>";
+        let body =
+            Notice::plan_awaits_review(7, ("<!channel> & co", Mode::Purge), 12).body(Some("https://example.com"));
+        let expected = "Rowferry: Plan 7 (purge of &lt;!channel&gt; &amp; co, 12 rows) awaits review. <https://example.com/plans/7>";
         assert_eq!(body, serde_json::json!({ "text": expected }).to_string());
     }
 }
