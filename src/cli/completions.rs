@@ -5,6 +5,7 @@ use super::{Cli, Globals, Outcome, print};
 
 /// Print a script that completes commands and options in a shell
 #[derive(clap::Args)]
+#[command(alias = "completion")]
 pub struct Args {
     shell: Shell,
 }

@@ -1,7 +1,7 @@
 //! Notices that the source is strained, and says how far a run should ease off. It never stops a run: a source that is
 //! always busy is the one that most needs archiving.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Sample;
 use super::gauge::Load;
@@ -30,6 +30,8 @@ pub struct Strain {
     /// Seconds of work for one row.
     usual_cost: Option<f64>,
     slow_batches: u32,
+    /// When the last of them ended.
+    slow_until: Option<Instant>,
     slowdown: f64,
 }
 
@@ -65,7 +67,12 @@ impl Strain {
         let usual = self.usual_cost.get_or_insert(cost);
         self.slowdown = cost / *usual;
         let is_slow = self.slowdown > MOST_SLOWDOWN && work > NOTABLE_WORK;
-        self.slow_batches = if is_slow { self.slow_batches + 1 } else { 0 };
+        if !is_slow {
+            self.slow_batches = 0;
+        } else if self.slow_until.is_none_or(|until| until + sample.locked <= sample.ended) {
+            // Batches that were under way together met the same stall, and count as one.
+            (self.slow_batches, self.slow_until) = (self.slow_batches + 1, Some(sample.ended));
+        }
         // What lasts becomes usual: older rows may simply be on disk, where the first were in memory.
         *usual *= self.slowdown.powf(if self.slowdown < 1.0 { 0.2 } else { 0.02 });
     }
@@ -73,14 +80,17 @@ impl Strain {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Instant;
-
     use super::*;
 
     /// The rest that is asked for after each of these batches of 1,000 rows.
     fn rests(strain: &mut Strain, batches: usize, millis: u64, load: impl Fn(u64) -> Load) -> Vec<u32> {
-        let (locked, overhead, ended) = (Duration::from_millis(millis), Duration::ZERO, Instant::now());
-        let rest = |n| {
+        let (locked, overhead, start) = (
+            Duration::from_millis(millis),
+            Duration::ZERO,
+            strain.slow_until.unwrap_or_else(Instant::now) + Duration::from_secs(60),
+        );
+        let rest = |n: u64| {
+            let ended = start + locked * n as u32;
             strain.record(&Sample { roots: 1, rows: 1000, bytes: 0, delete_statements: 1, locked, overhead, ended });
             strain.observe(load(n), true);
             strain.rest().map_or(0, |(factor, _)| factor)
@@ -112,5 +122,17 @@ mod tests {
         assert_eq!(rests(&mut strain, 10, 150, idle), [0; 10]);
         let slow = rests(&mut strain, 100, 1000, idle);
         assert_eq!((&slow[..4], slow[99]), (&[0, 0, 1, 2][..], 0));
+    }
+
+    #[test]
+    fn one_stall_that_all_workers_meet_is_no_strain() {
+        let mut strain = Strain::default();
+        rests(&mut strain, 10, 50, idle);
+        let (locked, overhead, ended) = (Duration::from_secs(2), Duration::ZERO, Instant::now());
+        for _ in 0..6 {
+            strain.record(&Sample { roots: 1, rows: 1000, bytes: 0, delete_statements: 1, locked, overhead, ended });
+        }
+        strain.observe(Load::default(), true);
+        assert_eq!(strain.rest(), None);
     }
 }
