@@ -24,14 +24,13 @@ impl Dialect {
         // A generated column is stored, so that the archive needs none of the functions behind it.
         let mut column = Column { generated: false, nullable: source.nullable || source.generated, ..source.clone() };
         match (self.flavor, source.kind()?) {
-            (Flavor::MariaDb, Kind::Json) => {
-                column = column.retyped("longtext");
-                (column.charset, column.collation) = (Some("utf8mb4".to_owned()), Some("utf8mb4_bin".to_owned()));
-            }
+            (Flavor::MariaDb, Kind::Json) => column = as_text(&column, "longtext"),
             (Flavor::MariaDb, _) if source.data_type == "geomcollection" => {
                 column = column.retyped("geometrycollection")
             }
-            (Flavor::MySql, Kind::Printed) => return None,
+            (Flavor::MySql, Kind::Printed) => {
+                column = as_text(&column, &format!("varchar({})", source.printed_length()))
+            }
             _ => {}
         }
         if let Some(name) = &column.collation {
@@ -52,6 +51,11 @@ impl Dialect {
                 (*own != name, !rules.separates_all_of(&wanted), rules.is_binary(), rules != wanted, own.len())
             })
     }
+}
+
+fn as_text(column: &Column, column_type: &str) -> Column {
+    let (charset, collation) = (Some("utf8mb4".to_owned()), Some("utf8mb4_bin".to_owned()));
+    Column { charset, collation, ..column.retyped(column_type) }
 }
 
 #[cfg(test)]
@@ -75,11 +79,14 @@ mod tests {
     }
 
     #[test]
-    fn json_becomes_text_on_mariadb_and_a_uuid_has_no_place_on_mysql() {
+    fn a_type_that_the_other_server_lacks_becomes_text() {
         assert_eq!(
             on(Flavor::MariaDb, &["utf8mb4_bin"], "json", None).unwrap(),
             "`c` longtext COLLATE utf8mb4_bin NOT NULL"
         );
-        assert_eq!(on(Flavor::MySql, &[], "uuid", None), None);
+        assert_eq!(
+            on(Flavor::MySql, &["utf8mb4_bin"], "uuid", None).unwrap(),
+            "`c` varchar(36) COLLATE utf8mb4_bin NOT NULL"
+        );
     }
 }

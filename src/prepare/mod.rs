@@ -89,7 +89,7 @@ impl Preparation {
             match mysql::execute(&mut connection, statement).await {
                 Err(error) if error.class == ErrorClass::Denied => bail!(
                     "the destination's account may not change the archive: {error}. Run the script that `rowferry \
-                     prepare` prints as an administrator, or grant CREATE, ALTER and INSERT"
+                     prepare` prints as an administrator, or grant CREATE and ALTER"
                 ),
                 answer => answer.with_context(|| format!("the destination refused:\n{statement}\n"))?,
             };

@@ -20,6 +20,10 @@ impl Column {
             (Some(Kind::Json), Some(Kind::Text)) if self.data_type == "longtext" && self.charset() == "utf8mb4" => {
                 return Fit::JsonAsText;
             }
+            (Some(Kind::Printed), Some(Kind::Text)) => {
+                matches!(self.charset(), "ascii" | "latin1" | "utf8mb3" | "utf8mb4")
+                    && self.length() >= source.printed_length()
+            }
             (Some(kind), Some(own)) if kind == own => self.holds(source, kind),
             _ => false,
         };
@@ -129,6 +133,11 @@ impl Column {
             "longtext" | "longblob" => LONGEST,
             _ => self.argument(0).unwrap_or(0),
         }
+    }
+
+    /// The longest text of a UUID or an address.
+    pub fn printed_length(&self) -> u64 {
+        if self.data_type == "uuid" { 36 } else { 45 }
     }
 
     fn most_bytes(&self) -> u64 {

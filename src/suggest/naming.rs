@@ -30,7 +30,14 @@ impl Naming {
 
     /// A table's name and key, made ready for comparing with many columns.
     pub fn target(&self, table: &str, key: &str) -> Target {
-        Target { stem: self.stem(table), key: words(key).concat() }
+        let (stem, key) = (self.stem(table), words(key).concat());
+        let name = stem.concat();
+        let mut forms = vec![format!("{name}id"), format!("{name}{key}"), format!("id{name}")];
+        // As `item_id` is for `order_items`. A bare `id` could be anybody's, and a borrowed `order_id` is the order's.
+        if key.strip_suffix("id").is_some_and(|word| stem.last().is_some_and(|last| last == word)) {
+            forms.push(key);
+        }
+        Target { stem, name, forms }
     }
 
     /// Whether the child's name has the parent's in it, as `order_items` has `orders`.
@@ -56,27 +63,28 @@ impl Naming {
 
 pub struct Target {
     stem: Vec<String>,
-    key: String,
+    name: String,
+    /// The names of a column that refers to it, without breaks between their words.
+    forms: Vec<String>,
 }
 
 impl Target {
-    /// How a column, given as its [`words`], refers to this table.
+    /// How a column, given as its [`words`], refers to this table. It is asked of every column for every table.
     pub fn mention(&self, column: &[String]) -> Option<Mention> {
-        let column = column.strip_prefix(&["fk".to_owned()]).unwrap_or(column);
-        let (stem, whole) = (self.stem.concat(), column.concat());
-        let mut forms = vec![format!("{stem}id"), format!("{stem}{}", self.key), format!("id{stem}")];
-        // As `item_id` is for `order_items`. A bare `id` could be anybody's, and a borrowed `order_id` is the order's.
-        if self.key.strip_suffix("id").is_some_and(|name| self.stem.last().is_some_and(|last| last == name)) {
-            forms.push(self.key.clone());
-        }
-        let reordered = column
-            .split_last()
-            .is_some_and(|(last, rest)| last == "id" && rest.iter().sorted().eq(self.stem.iter().sorted()));
-        if forms.contains(&whole) || whole == stem || reordered {
+        let column = if column.first()? == "fk" { &column[1..] } else { column };
+        let has_form = |words: &[String]| self.forms.iter().any(|form| spells(words, form));
+        let (last, rest) = column.split_last()?;
+        let reordered =
+            last == "id" && rest.len() == self.stem.len() && self.stem.iter().all(|word| rest.contains(word));
+        if has_form(column) || spells(column, &self.name) || reordered {
             return Some(Mention::Plain);
         }
-        (1..column.len()).any(|start| forms.contains(&column[start..].concat())).then_some(Mention::InRole)
+        (1..column.len()).any(|start| has_form(&column[start..])).then_some(Mention::InRole)
     }
+}
+
+fn spells(words: &[String], name: &str) -> bool {
+    words.iter().try_fold(name, |rest, word| rest.strip_prefix(word.as_str())) == Some("")
 }
 
 /// A name's words, in lower case and in the singular: `OrderItems` and `order_items` are `order`, `item`.

@@ -17,6 +17,9 @@ fn the_archive_gets_keys_and_lookup_indexes_and_nothing_that_could_refuse_a_row(
          CREATE TABLE notes (body TEXT, login VARCHAR(20), n INT, PRIMARY KEY (n, body(9)),
            FOREIGN KEY (login) REFERENCES users (login));
          CREATE TABLE bans (id INT PRIMARY KEY, user_id INT, FOREIGN KEY (user_id) REFERENCES users (id));
+         INSERT INTO users (id, login, age, secret, doc, place, kind, name)
+           VALUES (0, 'ann', 30, 7, '{\"a\": 1.5}', POINT(1, 2), 'it''s', 'é');
+         INSERT INTO notes VALUES (REPEAT('long ', 99), 'ANN', 1);
          CREATE TRIGGER greet BEFORE INSERT ON users FOR EACH ROW SET NEW.age = 1",
     );
     let notes = relation("notes", "login", []).with("primary_key", ["body", "n"]).with("references", "login");
@@ -28,7 +31,6 @@ fn the_archive_gets_keys_and_lookup_indexes_and_nothing_that_could_refuse_a_row(
     w.run("validate").assert_code(3).assert_says("rowferry prepare --job job --apply");
     w.destination.server.sql(&format!("{script}\nDO 1"));
     w.run("validate").assert_ok();
-    w.run("validate --mode restore --force-triggers").assert_ok();
     w.run("prepare --apply").assert_ok().assert_says("need no change");
 
     let indexes = w.destination.sql(
@@ -40,6 +42,12 @@ fn the_archive_gets_keys_and_lookup_indexes_and_nothing_that_could_refuse_a_row(
     let others =
         "information_schema.table_constraints WHERE table_schema = DATABASE() AND constraint_type <> 'PRIMARY KEY'";
     assert_eq!(w.destination.count(others), 0);
+
+    w.tables.retain(|table| table != "bans");
+    w.expect(&[("users", "TRUE"), ("notes", "TRUE")]);
+    w.assert_moved(&w.run("archive"));
+    w.run("restore --yes --where 1=1 --force-triggers").assert_ok();
+    assert_eq!(w.rows(&w.source), w.expected.before);
 }
 
 #[test]
@@ -68,6 +76,21 @@ fn run_again_it_follows_the_source_and_old_rows_get_the_sources_defaults() {
 
     assert_eq!(w.rows_where(&w.destination, &[("t", "id = 1")]), w.rows(&w.source));
     assert_eq!(w.destination.sql("SELECT LENGTH(shrinks), dropped, state FROM t WHERE id = 2"), [["50", "3", "a"]]);
+}
+
+#[test]
+fn rows_archived_before_a_column_was_added_pass_the_audit_and_come_back_with_its_default() {
+    let mut w =
+        bare_archive("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(5) CHARSET latin1); INSERT INTO t VALUES (1, 'é')");
+    w.job("t", "id < 9", []);
+    w.run("prepare --apply").assert_ok();
+    w.run("archive").assert_ok();
+    w.source.sql("ALTER TABLE t MODIFY id BIGINT, MODIFY v VARCHAR(9) CHARSET utf8mb4, ADD plan CHAR(4) NOT NULL DEFAULT 'free', ADD n INT NOT NULL");
+    w.run("restore --yes --key 1").assert_code(3).assert_says("rowferry prepare");
+    w.run("prepare --apply").assert_ok();
+    w.run("audit").assert_ok();
+    w.run("restore --yes --key 1").assert_ok();
+    assert_eq!(w.source.sql("SELECT * FROM t"), [["1", "é", "free", "0"]]);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn replicates(facts: &Facts, replica: &Side, upstream: &Side, feeds: impl Fn(&Ch
         channel.address, upstream.schema, replica.schema
     );
     let remedy = format!(
-        "{ELSEWHERE}, or keep the schema out of replication in this server's option file:\n\
+        "{ELSEWHERE}. Or end replication here for good with RESET REPLICA ALL, or keep the schema out of it in the option file:\n\
          replicate-wild-ignore-table = {}.%",
         replica.schema
     );

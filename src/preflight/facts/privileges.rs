@@ -55,7 +55,8 @@ pub fn needed(place: Place, schema: &str, tracking: Option<&str>, graph: &Graph,
 pub async fn denied(connection: &mut Connection, needs: Vec<Denied>) -> mysql::Result<Vec<Denied>> {
     let (on_tables, mut doubtful): (Vec<_>, Vec<_>) = needs.into_iter().partition(|need| need.table.is_some());
     // One round trip where all is well. An error ends it, and does not say which statement failed.
-    if !on_tables.is_empty() && mysql::execute(connection, on_tables.iter().map(probe).join("; ")).await.is_err() {
+    let together = on_tables.iter().map(probe).chain(["DO 0".to_owned()]).join("; ");
+    if mysql::execute(connection, together).await.is_err_and(|error| !gave_up(&error)) {
         doubtful.extend(on_tables);
     }
     let mut denied = Vec::new();

@@ -1,6 +1,6 @@
 use itertools::Itertools;
 
-use super::Side;
+use super::side::{Side, gave_up};
 use crate::config::Dependency;
 use crate::graph::{Edge, Graph};
 use crate::mysql::{self, Connection, ErrorClass, ident, idents, qualified};
@@ -15,6 +15,7 @@ pub async fn repeated_children(connection: &mut Connection, side: &Side, graph: 
         match mysql::query(connection, sql).await {
             Ok(rows) if !rows.is_empty() => repeated.push(edge.clone()),
             Err(error) if error.class == ErrorClass::Disconnected => return Err(error),
+            Err(error) if gave_up(&error) => break,
             // A sample that cannot be taken shows nothing, and other checks say why.
             _ => {}
         }

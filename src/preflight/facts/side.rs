@@ -10,7 +10,7 @@ use crate::mysql::{self, Connection, Endpoint, ErrorClass, Server, literal};
 use crate::preflight::Scope;
 use crate::schema::{self, ForeignKey, Grants, Table, Trigger};
 
-const LOCK_WAIT_SECONDS: u32 = 3;
+const LOCK_WAIT_SECONDS: u32 = 2;
 const STATEMENT_SECONDS: u32 = 10;
 /// For a server that has stopped answering, and so enforces neither of the above.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -56,3 +56,11 @@ fn odd_modes_and_names_that_ignore_capitals_change_no_finding() {
     w.job(root, "id = 1", [relation("items", "order_id", []).with("dependency_type", "1-1")]);
     assert_finds(&w, "archive", &["undeclared-relation", "delete-trigger", "not-one-to-one?"]);
 }
+
+#[test]
+fn a_table_that_the_application_has_locked_is_not_waited_for() {
+    let w = World::shop(3);
+    let mut application = w.source.session();
+    application.sql("LOCK TABLES items WRITE");
+    assert_finds(&w, "archive", &[]);
+}
