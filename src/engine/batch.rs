@@ -8,6 +8,7 @@ use super::delete::{self, Warrant};
 use super::member::{Member, confirm_unchanged};
 use super::pass::Pass;
 use super::recover::{self, Owned, Verdict};
+use super::relay::relay;
 use super::route::Links;
 use super::survey::Survey;
 use super::verify::{self, Verified};
@@ -113,7 +114,7 @@ impl<'a> Attempt<'a> {
             _ => "BEGIN",
         };
         tokio::try_join!(self.links.from.execute(reading), self.links.to.execute("BEGIN"))?;
-        self.links.take_travel();
+        self.links.take_overhead();
         self.started = Instant::now();
         Ok(())
     }
@@ -149,31 +150,17 @@ impl<'a> Attempt<'a> {
             most_rows: if alone { most_in_a_family } else { MOST_ROWS },
             is_absent: &|table, key| departed.borrow().contains(table, key),
         };
-        let within_budget = |copier: &Copier| match copier.bytes > MOST_BYTES && !alone {
-            true => Err(Setback::Unfit("it is above the budget of bytes".to_owned())),
-            false => Ok(()),
-        };
+        let most_bytes = if alone { usize::MAX } else { MOST_BYTES };
         let streams = !(shape.needs_survey() || self.batch.suspect || most_in_a_family < MOST_ROWS);
         if let Some(copier) = copier.as_mut().filter(|_| streams) {
             let manner = Manner { projection: Projection::Rows, ..manner };
             let mut walk = Walk::start(&mut self.links.from, manner, &self.batch.roots).await?;
-            while let Some((table, rows)) = walk.next(&mut self.links.from).await? {
-                within_budget(copier)?;
-                copier.copy(self.links, table, &rows).await?;
-            }
+            relay(self.links, copier, most_bytes, async |from| walk.next(from).await).await?;
             return Ok(Survey::by_table(shape, walk.harvest));
         }
         let survey = Survey::take(&mut self.links.from, manner, &self.batch.roots, most_in_a_family).await?;
         let Some(copier) = copier else { return Ok(survey) };
-        for layer in &survey.layers {
-            let member = &shape.members[&layer.table];
-            let mut reader =
-                member.from.access.by_key(Projection::Rows, Lock::None).read(layer.keys(&survey.harvest).collect());
-            while let Some(rows) = self.links.from.call(async |connection| reader.next(connection).await).await? {
-                within_budget(copier)?;
-                copier.copy(self.links, layer.table, &rows).await?;
-            }
-        }
+        relay(self.links, copier, most_bytes, survey.rows(shape)).await?;
         Ok(survey)
     }
 
@@ -214,9 +201,10 @@ impl<'a> Attempt<'a> {
         let (copying, verifying, discovered) = (copier.copying, copier.verifying, self.started.elapsed());
         let (Pass { shape, ledger, .. }, rewrite) = (self.pass, self.rewrite(harvest));
         let verified = verify::commit(self.links, shape, (ledger, id), (copier, harvest), rewrite).await?;
-        self.moved.overhead = self.started.elapsed() - discovered;
+        let committing = self.started.elapsed() - discovered;
+        self.links.quickest_commit = Some(committing.min(self.links.quickest_commit.unwrap_or(committing)));
         self.moved.timings.copy = millis(copying);
-        self.moved.timings.verify = millis(verifying + self.moved.overhead);
+        self.moved.timings.verify = millis(verifying + committing);
         if !shape.mode.deletes() && shape.has_blockers() {
             self.pass.departed.borrow_mut().add(shape, harvest);
         }
@@ -256,7 +244,7 @@ impl<'a> Attempt<'a> {
         let (timings, locked) = (&mut self.moved.timings, self.started.elapsed());
         timings.discover = millis(before).saturating_sub(timings.copy + timings.verify);
         (timings.delete, timings.locked) = (millis(locked - before), millis(locked));
-        self.moved.overhead = self.moved.overhead.min(locked / 4) + self.links.take_travel();
+        self.moved.overhead = self.links.take_overhead();
         Ok(())
     }
 

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use super::member::Member;
 use super::recover::Owned;
-use super::route::Links;
 use super::session::Session;
 use super::shape::Shape;
 use super::verify::{self, Check};
@@ -44,20 +43,18 @@ impl<'a> Copier<'a> {
         }
     }
 
-    pub async fn copy(&mut self, links: &mut Links, table: TableId, page: &Tuples) -> Result<(), Setback> {
+    pub async fn copy(&mut self, to: &mut Session, table: TableId, page: &Tuples) -> Result<(), Setback> {
         let member = &self.shape.members[&table];
         self.bytes += page.size();
-        links.to.allow_for(self.bytes, &mut links.from).await?;
 
         let started = Instant::now();
         let written =
-            self.write(links, table, page.iter().collect()).await.map_err(|setback| setback.at(member.name()))?;
+            self.write(to, table, page.iter().collect()).await.map_err(|setback| setback.at(member.name()))?;
         self.copying += started.elapsed();
 
         let started = Instant::now();
-        links.from.keep_alive().await?;
         let hashes: Vec<Hash> = written.iter().map(|row| hash(row)).collect();
-        let verified = verify::copies(&mut links.to, member, self.check, &written, &hashes).await;
+        let verified = verify::copies(to, member, self.check, &written, &hashes).await;
         verified.map_err(|setback| setback.at(member.name()))?;
         let copies = self.copies.entry(table).or_default();
         written.iter().zip(&hashes).for_each(|(row, hash)| copies.add(member.layout.key(row), hash, row.len(), false));
@@ -68,29 +65,28 @@ impl<'a> Copier<'a> {
     /// Inserts the rows that are not there yet, and gives them back.
     async fn write<'r>(
         &mut self,
-        links: &mut Links,
+        to: &mut Session,
         table: TableId,
         mut rows: Vec<&'r [u8]>,
     ) -> Result<Vec<&'r [u8]>, Setback> {
         let member = &self.shape.members[&table];
         if self.owned.is_some() || member.target().looks_first.get() {
-            rows = self.missing(&mut links.to, table, &rows).await?;
+            rows = self.missing(to, table, &rows).await?;
         }
         let mut done = 0;
         while done < rows.len() {
-            links.from.keep_alive().await?;
             let next = &rows[done..][..retouch::rows_at_a_time(member).min(rows.len() - done)];
-            match insert(&mut links.to, member, next).await {
+            match insert(to, member, next).await {
                 Ok(count) => {
                     if member.target().has_triggers {
-                        retouch::undo_triggers(&mut links.to, member, &next[..count]).await?;
+                        retouch::undo_triggers(to, member, &next[..count]).await?;
                     }
                     done += count;
                 }
                 Err(Setback::Database { error, .. }) if error.class == ErrorClass::Duplicate => {
-                    let missing = self.missing(&mut links.to, table, &rows[done..]).await?;
+                    let missing = self.missing(to, table, &rows[done..]).await?;
                     if done + missing.len() == rows.len() {
-                        return Err(self.find_clash(links, member, &missing).await);
+                        return Err(self.find_clash(to, member, &missing).await);
                     }
                     rows.splice(done.., missing);
                 }
@@ -136,10 +132,10 @@ impl<'a> Copier<'a> {
     }
 
     /// Inserts ever fewer rows until one alone is refused. The transaction is lost in any case.
-    async fn find_clash(&self, links: &mut Links, member: &Member, mut rows: &[&[u8]]) -> Setback {
+    async fn find_clash(&self, to: &mut Session, member: &Member, mut rows: &[&[u8]]) -> Setback {
         let mut count = rows.len();
         while !rows.is_empty() {
-            match insert(&mut links.to, member, &rows[..count.min(rows.len())]).await {
+            match insert(to, member, &rows[..count.min(rows.len())]).await {
                 Ok(inserted) => rows = &rows[inserted..],
                 Err(Setback::Database { error, .. }) if error.class == ErrorClass::Duplicate => {
                     if count == 1 {

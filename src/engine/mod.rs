@@ -29,6 +29,7 @@ mod preview;
 mod pulls;
 mod recover;
 mod rehearsal;
+mod relay;
 mod retouch;
 mod retry;
 mod route;

@@ -7,6 +7,9 @@ use super::session::{Role, Session, Side};
 use crate::config::{Config, Mode};
 use crate::store::locks::{Names, Slot};
 
+/// What a statement costs a server that is next door.
+const LEAST_STATEMENT: Duration = Duration::from_micros(300);
+
 #[derive(Debug, Clone)]
 pub struct Route {
     pub mode: Mode,
@@ -57,7 +60,7 @@ impl Route {
             to.execute("SET wait_timeout = 30").await?;
             ledger = Some(Session::open(side, Role::Writer, Some((names, Slot::Ledger(worker)))).await?);
         }
-        Ok(Links { from, to, ledger })
+        Ok(Links { from, to, ledger, quickest_commit: None })
     }
 }
 
@@ -65,6 +68,7 @@ pub struct Links {
     pub from: Session,
     pub to: Session,
     ledger: Option<Session>,
+    pub quickest_commit: Option<Duration>,
 }
 
 impl Links {
@@ -82,12 +86,11 @@ impl Links {
         Ok(self.ledger())
     }
 
-    /// The time spent on the wire since the last call.
-    pub fn take_travel(&mut self) -> Duration {
-        [&mut self.from, &mut self.to]
-            .into_iter()
-            .map(|side| side.quickest * std::mem::take(&mut side.round_trips))
-            .sum()
+    /// The time since the last call that the smallest batch would have taken too.
+    pub fn take_overhead(&mut self) -> Duration {
+        let travel = |side: &mut Session| side.quickest.max(LEAST_STATEMENT) * std::mem::take(&mut side.round_trips);
+        // Most of the reader's round trips overlap the writer's.
+        travel(&mut self.from) / 2 + travel(&mut self.to) + self.quickest_commit.unwrap_or_default()
     }
 
     pub fn is_fit(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use sqlx::Connection as _;
+use tokio_util::sync::CancellationToken;
 
 use super::Setback;
 use crate::mysql::{self, Connection, Endpoint, Server, TextRow};
@@ -127,6 +128,27 @@ impl Session {
             self.execute("DO 0").await?;
         }
         Ok(())
+    }
+
+    /// Does its own work while the other server does some, and keeps its transaction alive until that is done too.
+    pub async fn beside<Own, Other>(
+        &mut self,
+        own: impl AsyncFnOnce(&mut Self) -> Result<Own, Setback>,
+        other: impl Future<Output = Result<Other, Setback>>,
+    ) -> Result<(Own, Other), Setback> {
+        let done = CancellationToken::new();
+        let own = async {
+            let value = own(self).await?;
+            while done.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await.is_some() {
+                self.keep_alive().await?;
+            }
+            Ok(value)
+        };
+        let other = async {
+            let _done = done.drop_guard_ref();
+            other.await
+        };
+        tokio::try_join!(own, other)
     }
 
     /// Gives a writer, and the reader that waits for it, the time that so many bytes need.

@@ -11,7 +11,7 @@ use super::walk::{Absent, Harvest, Manner, Walk};
 use super::{Hold, Setback};
 use crate::config::{Action, Mode};
 use crate::graph::{ROOT, TableId};
-use crate::row::{Projection, Tuples};
+use crate::row::{Lock, Projection, Tuples};
 
 /// Rows of one table, none of which refers to another.
 pub struct Layer {
@@ -58,6 +58,24 @@ impl Survey {
     pub fn by_table(shape: &Shape, harvest: Harvest) -> Self {
         let layers = shape.graph.copy_order().map(|table| Layer { table, places: None }).collect();
         Self { harvest, layers, family_sizes: Vec::new() }
+    }
+
+    /// Reads the rows themselves, a page at a time, parents first.
+    pub fn rows(&self, shape: &Shape) -> impl AsyncFnMut(&mut Session) -> Result<Option<(TableId, Tuples)>, Setback> {
+        let read = |layer: &Layer| {
+            let lookup = shape.members[&layer.table].from.access.by_key(Projection::Rows, Lock::None);
+            (layer.table, lookup.read(layer.keys(&self.harvest).collect()))
+        };
+        let mut readers = self.layers.iter().map(read).peekable();
+        async move |session| {
+            while let Some((table, reader)) = readers.peek_mut() {
+                match session.call(async |connection| reader.next(connection).await).await? {
+                    Some(rows) => return Ok(Some((*table, rows))),
+                    None => readers.next(),
+                };
+            }
+            Ok(None)
+        }
     }
 
     /// Fails with [`Setback::Holds`] if any root must stay.

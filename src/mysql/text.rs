@@ -6,6 +6,8 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Column, Either, Executor, Row};
+use tracing::instrument::WithSubscriber;
+use tracing::subscriber::NoSubscriber;
 
 use super::{Connection, Error, Result};
 
@@ -33,13 +35,17 @@ pub async fn for_each(
     sql: String,
     mut each: impl FnMut(&TextRow) -> Result<()>,
 ) -> Result<()> {
-    let mut answers = connection.fetch_many(sqlx::raw_sql(AssertSqlSafe(sql)));
-    while let Some(answer) = answers.try_next().await? {
-        if let Either::Right(row) = answer {
-            each(&TextRow(row))?;
+    let read = async {
+        let mut answers = connection.fetch_many(sqlx::raw_sql(AssertSqlSafe(sql)));
+        while let Some(answer) = answers.try_next().await? {
+            if let Either::Right(row) = answer {
+                each(&TextRow(row))?;
+            }
         }
-    }
-    Ok(())
+        Ok(())
+    };
+    // sqlx enters the current span twice for every row, which costs as much as hashing it.
+    read.with_subscriber(NoSubscriber::new()).await
 }
 
 pub async fn query_one(connection: &mut Connection, sql: impl Into<String>) -> Result<TextRow> {

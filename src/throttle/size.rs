@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::Sample;
 
-const TARGET: Duration = Duration::from_millis(200);
+const TARGET: Duration = Duration::from_millis(280);
 const TARGET_ROWS: f64 = 20_000.0;
 const TARGET_BYTES: f64 = 16.0 * 1024.0 * 1024.0;
-const FIRST_ROOTS: f64 = 100.0;
+const FIRST_ROOTS: f64 = 200.0;
 const MOST_ROOTS: f64 = 10_000.0;
 /// Enough that each server has work while another batch waits for the other server or for a commit.
 const BUSY_WORKERS: f64 = 3.0;
@@ -31,7 +31,7 @@ impl Sizer {
 
     /// Distant servers get more batches at a time, since each spends more of its time on the wire.
     pub fn workers(&self) -> usize {
-        (BUSY_WORKERS / self.working.max(0.25)).round() as usize
+        (BUSY_WORKERS / self.working.max(0.25)) as usize
     }
 
     pub fn record(&mut self, sample: &Sample) {
@@ -44,8 +44,8 @@ impl Sizer {
         let room =
             (allowed / work).min(TARGET_ROWS / sample.rows as f64).min(TARGET_BYTES / sample.bytes.max(1) as f64);
         let ideal = sample.roots as f64 * room;
-        // Down at once, and up in steps: the next families may be larger than the last.
-        let next = if ideal < self.roots { ideal } else { ((self.roots + ideal) / 2.0).min(self.roots * 4.0) };
+        // Down at once if it is far out, and up in steps: the next families may be larger than the last.
+        let next = if ideal < self.roots / 2.0 { ideal } else { ((self.roots + ideal) / 2.0).min(self.roots * 4.0) };
         self.roots = next.clamp(1.0, MOST_ROOTS);
         let working = allowed / (allowed + sample.overhead.as_secs_f64());
         self.working = (self.working + working) / 2.0;
@@ -79,14 +79,14 @@ mod tests {
 
     #[test]
     fn a_batch_settles_at_the_target_time() {
-        assert!((1990..=2000).contains(&settled(0, 100).roots()));
+        assert!((2790..=2800).contains(&settled(0, 100).roots()));
         assert!((1..=2).contains(&settled(0, 100_000).roots()));
     }
 
     #[test]
     fn a_slow_link_gets_more_workers_and_not_tiny_batches() {
         let distant = settled(600, 100);
-        assert!(distant.roots() > 1900);
+        assert!(distant.roots() > 2700);
         assert!(distant.workers() > settled(0, 100).workers());
     }
 }
