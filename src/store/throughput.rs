@@ -15,8 +15,8 @@ const STEP_MILLIS: [i64; 12] =
 pub struct Throughput {
     pub start: Moment,
     pub step: SignedDuration,
-    /// Rows completed in each step.
-    pub rows: Vec<u64>,
+    /// Rows a second in each step.
+    pub rates: Vec<u64>,
 }
 
 impl Store {
@@ -37,18 +37,51 @@ impl Store {
         let span = (end.0.as_millisecond() - start.0.as_millisecond()).max(1);
         let step = STEP_MILLIS.into_iter().find(|step| span <= step * MOST_STEPS).unwrap_or(span / MOST_STEPS + 1);
 
-        let sums = sqlx::query_as::<_, (i64, i64)>(
-            "SELECT CAST(TIMESTAMPDIFF(MICROSECOND, ?, completed_at) DIV ? AS SIGNED) AS step, \
-             CAST(SUM(row_count) AS SIGNED) FROM rowferry_batch FORCE INDEX (by_completion) \
-             WHERE run_id = ? AND completed_at >= ? GROUP BY step",
+        let sums = sqlx::query_as(
+            "SELECT TIMESTAMPDIFF(MICROSECOND, ?, MAX(completed_at)) DIV 1000 AS millis, CAST(SUM(row_count) AS SIGNED) \
+             FROM rowferry_batch FORCE INDEX (by_completion) WHERE run_id = ? AND completed_at >= ? \
+             GROUP BY TIMESTAMPDIFF(MICROSECOND, ?, completed_at) DIV ? ORDER BY millis",
         );
-        // The step under way is left out while the run goes on: it would look like a drop.
-        let mut rows = vec![0; (span / step) as usize + usize::from(run.state.has_ended())];
-        for (index, sum) in sums.bind(start).bind(step * 1000).bind(run.id).bind(start).fetch_all(&self.pool).await? {
-            if let Some(slot) = rows.get_mut(index as usize) {
-                *slot = sum.cast_unsigned();
-            }
-        }
-        Ok(Some(Throughput { start, step: SignedDuration::from_millis(step), rows }).filter(|all| !all.rows.is_empty()))
+        let sums = sums.bind(start).bind(run.id).bind(start).bind(start).bind(step * 1000);
+        let sums: Vec<(i64, i64)> = sums.fetch_all(&self.pool).await?;
+        let Some(&(latest, _)) = sums.last() else { return Ok(None) };
+        let usual_gap = 2 * span / run.progress.batches.min(MOST_BATCHES as u64).cast_signed();
+        // The time since the latest batch would look like a drop, unless it is one.
+        let until = if span - latest > usual_gap.max(step) { span } else { latest.max(1) };
+        Ok(Some(Throughput {
+            start,
+            step: SignedDuration::from_millis(step),
+            rates: rates(&sums, step, usual_gap, until),
+        }))
+    }
+}
+
+/// `sums` has the last completion in each step, and that step's rows. They are spread back to the completion before,
+/// or a steady run would show a hole in each step that happens to end no batch. A gap above the usual one stays a gap.
+fn rates(sums: &[(i64, i64)], step: i64, usual_gap: i64, until: i64) -> Vec<u64> {
+    let mut stretches = Vec::new();
+    for (place, &(end, rows)) in sums.iter().enumerate() {
+        let before = place.checked_sub(1).map_or(0, |before| sums[before].0);
+        stretches.push((before.max(end / step * step - usual_gap), end.max(1), rows));
+    }
+    let rate = |from: i64| {
+        let to = until.min(from + step);
+        let share = |&(start, end, rows): &(i64, i64, i64)| {
+            rows as f64 * (end.min(to) - start.max(from)).max(0) as f64 / (end - start).max(1) as f64
+        };
+        (1000.0 * stretches.iter().map(share).sum::<f64>() / (to - from) as f64).round() as u64
+    };
+    (0..until).step_by(step as usize).map(rate).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_steady_run_is_level_whatever_the_step_and_a_pause_is_a_gap() {
+        let steady: Vec<_> = (1..=4).map(|batch| (batch * 700, 70)).collect();
+        assert_eq!(rates(&steady, 500, 1400, 2800), [100; 6]);
+        assert_eq!(rates(&[(500, 50), (1000, 50), (4000, 50)], 500, 500, 4000), [100, 100, 0, 0, 0, 0, 0, 100]);
     }
 }

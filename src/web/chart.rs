@@ -32,8 +32,7 @@ struct Bar {
 
 impl Chart {
     pub fn new(throughput: &Throughput) -> Self {
-        let Throughput { start, step, rows } = throughput;
-        let rates: Vec<u64> = rows.iter().map(|&rows| (rows as f64 / step.as_secs_f64()).ceil() as u64).collect();
+        let Throughput { start, step, rates } = throughput;
         let peak = rates.iter().copied().max().unwrap_or(0);
         let (ceiling, slots) = (round_up(peak), rates.len().max(FEWEST_SLOTS));
         let slot_width = 100.0 / slots as f64;
@@ -44,7 +43,7 @@ impl Chart {
             rate,
             at: time_of(slot),
         };
-        let bars = rates.into_iter().enumerate().filter(|&(_, rate)| rate > 0).map(bar).collect();
+        let bars = rates.iter().copied().enumerate().filter(|&(_, rate)| rate > 0).map(bar).collect();
         Self { bars, slot_width, ceiling, peak, step_ms: step.as_millis() as i64, start: *start, end: time_of(slots) }
     }
 }
