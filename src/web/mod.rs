@@ -13,6 +13,7 @@ mod client;
 mod diagram;
 mod export;
 mod filters;
+mod findings;
 mod frame;
 mod gate;
 mod input;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::launch::{Launch, Launched, launch};
 use crate::config::{Config, Job, Mode};
 use crate::plan::{self, Family, Place, Whereabouts};
-use crate::store::{RestoreSelection, RunOptions};
+use crate::store::{RestoreSelection, RunId, RunOptions};
 use crate::web::{App, Problem, Visitor, input};
 
 /// Each key is looked up on both servers before the run is queued.
@@ -48,32 +48,42 @@ pub async fn family(app: &App, visitor: &Visitor, name: &str, query: &FamilyQuer
     Ok(family)
 }
 
-pub async fn restore(
-    app: &App,
-    visitor: &Visitor,
-    config: &Config,
-    job: &Job,
-    asked: RestoreSelection,
-    key: Option<&str>,
-) -> Result<Launched, Problem> {
-    let options = restore_options(app, config, job, asked).await?;
-    launch(app, visitor, config, job, Launch { mode: Mode::Restore, options, plan_id: None, key }).await
+/// What to bring back. Only the command line takes a condition, which would let an operator run SQL of their own.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Restore {
+    /// Root keys, as a search takes them. At most 100.
+    pub keys: Vec<String>,
+    /// In place of keys: the roots that this run archived.
+    pub run: Option<RunId>,
+    /// Go ahead although the rows will fire triggers.
+    pub force_triggers: bool,
 }
 
-pub async fn restore_options(
-    app: &App,
-    config: &Config,
-    job: &Job,
-    asked: RestoreSelection,
-) -> Result<RunOptions, Problem> {
-    match &asked {
-        RestoreSelection::Keys(keys) if !(1..=MOST_KEYS).contains(&keys.len()) => {
-            return Err(Problem::invalid(format!("there are {} keys: give 1 to {MOST_KEYS}", keys.len())));
+impl Restore {
+    pub fn selection(&self) -> Result<RestoreSelection, Problem> {
+        match (self.keys.len(), self.run) {
+            (1..=MOST_KEYS, None) => Ok(RestoreSelection::Keys(self.keys.clone())),
+            (0, Some(run)) => Ok(RestoreSelection::Run(run)),
+            _ => Err(Problem::invalid(format!("a restore takes either 1 to {MOST_KEYS} keys, or a run"))),
         }
-        // It would let anyone with the role run SQL of their own.
-        RestoreSelection::Where(_) => return Err(Problem::invalid("only `rowferry restore` takes a condition")),
-        _ => {}
     }
-    let checked = app.read_source(async { Ok(plan::restorable(&app.store, config, job, asked).await?) }).await?;
-    Ok(RunOptions { restore: Some(checked), ..RunOptions::default() })
+
+    pub async fn options(&self, app: &App, config: &Config, job: &Job) -> Result<RunOptions, Problem> {
+        let asked = self.selection()?;
+        let checked = app.read_source(async { Ok(plan::restorable(&app.store, config, job, asked).await?) }).await?;
+        Ok(RunOptions { restore: Some(checked), force_triggers: self.force_triggers, ..RunOptions::default() })
+    }
+
+    pub async fn launch(
+        &self,
+        app: &App,
+        visitor: &Visitor,
+        config: &Config,
+        job: &Job,
+        key: Option<&str>,
+    ) -> Result<Launched, Problem> {
+        let options = self.options(app, config, job).await?;
+        launch(app, visitor, config, job, Launch { mode: Mode::Restore, options, plan_id: None, key }).await
+    }
 }

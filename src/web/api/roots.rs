@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::{Operation, runs};
 use crate::accounts::Role;
 use crate::plan::{Family, Whereabouts};
-use crate::store::{RestoreSelection, Run};
-use crate::web::actions::find::{self, FamilyQuery, Search};
+use crate::store::Run;
+use crate::web::actions::find::{self, FamilyQuery, Restore, Search};
 use crate::web::{App, Problem, Route, Visitor, client};
 
 pub fn routes() -> Vec<Route> {
@@ -21,9 +21,8 @@ pub fn routes() -> Vec<Route> {
             Operation::new::<Family>("getFamily", "The first rows of a root's family, shortened")
                 .query::<FamilyQuery>(),
         ),
-        Route::post("/api/v1/jobs/{job}/restores", Role::Operator, restore).documented(
-            Operation::new::<Run>("startRestore", "Queue a restore, by keys or by run").takes::<RestoreSelection>(),
-        ),
+        Route::post("/api/v1/jobs/{job}/restores", Role::Operator, restore)
+            .documented(Operation::new::<Run>("startRestore", "Queue a restore, by keys or by run").takes::<Restore>()),
     ]
 }
 
@@ -50,8 +49,8 @@ async fn restore(
     visitor: Visitor,
     request: HttpRequest,
     name: Path<String>,
-    asked: Json<RestoreSelection>,
+    asked: Json<Restore>,
 ) -> Result<HttpResponse, Problem> {
     let (config, key) = (app.config(), client::header(&request, "idempotency-key"));
-    Ok(runs::created(find::restore(&app, &visitor, &config, config.job(&name)?, asked.into_inner(), key).await?))
+    Ok(runs::created(asked.launch(&app, &visitor, &config, config.job(&name)?, key).await?))
 }

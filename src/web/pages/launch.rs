@@ -52,7 +52,7 @@ pub struct Confirmed {
     #[serde(default)]
     confirmation: String,
     #[serde(default)]
-    force_triggers: bool,
+    pub force_triggers: bool,
 }
 
 impl Confirmed {

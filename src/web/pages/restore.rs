@@ -12,7 +12,7 @@ use crate::accounts::{Role, random_secret};
 use crate::config::{Job, Mode};
 use crate::plan::PreviewRequest;
 use crate::store::{RestoreSelection, Run, RunId};
-use crate::web::actions::find;
+use crate::web::actions::find::Restore;
 use crate::web::{App, Frame, Problem, Route, Visitor, filters, reply};
 
 pub fn routes() -> Vec<Route> {
@@ -31,12 +31,8 @@ struct Asked {
 }
 
 impl Asked {
-    fn selection(&self) -> Result<RestoreSelection, Problem> {
-        match (&self.key, self.run) {
-            (Some(key), None) => Ok(RestoreSelection::Keys(vec![key.clone()])),
-            (None, Some(run)) => Ok(RestoreSelection::Run(run)),
-            _ => Err(Problem::invalid("a restore takes one root or one run: start from the search box, or from a run")),
-        }
+    fn restore(&self, force_triggers: bool) -> Restore {
+        Restore { keys: Vec::from_iter(self.key.clone()), run: self.run, force_triggers }
     }
 }
 
@@ -53,7 +49,7 @@ struct RestorePage {
 async fn show(app: Data<App>, frame: Frame, name: Path<String>, asked: Query<Asked>) -> Result<RestorePage, Problem> {
     let job = frame.config.job(&name)?.clone();
     let busy = app.store.busy_run(&job.name).await?;
-    Ok(RestorePage { frame, job, selection: asked.selection()?, busy, key: random_secret() })
+    Ok(RestorePage { frame, job, selection: asked.restore(false).selection()?, busy, key: random_secret() })
 }
 
 async fn preview(
@@ -64,7 +60,7 @@ async fn preview(
 ) -> Result<PreviewPart, Problem> {
     let config = frame.config.clone();
     let job = config.job(&name)?;
-    let options = find::restore_options(&app, &config, job, asked.selection()?).await?;
+    let options = asked.restore(false).options(&app, &config, job).await?;
     PreviewPart::read(&app, frame, job, &PreviewRequest { mode: Mode::Restore, options }).await
 }
 
@@ -78,6 +74,6 @@ async fn start(
     let config = app.config();
     let job = config.job(&name)?;
     form.check(job, Mode::Restore)?;
-    let launched = find::restore(&app, &visitor, &config, job, asked.selection()?, Some(&form.key)).await?;
+    let launched = asked.restore(form.force_triggers).launch(&app, &visitor, &config, job, Some(&form.key)).await?;
     Ok(reply::go_to(&format!("/runs/{}", launched.run.id)))
 }

@@ -44,3 +44,13 @@ fn validation_marks_the_failing_table_gives_a_remedy_and_keeps_its_history() {
     browser.click("Validate now").wait_for("Ready for archive");
     assert_eq!(site.api("viewer").get("/api/v1/jobs/job/validations").json()["validations"][1]["state"], "failed");
 }
+
+#[test]
+#[should_panic(expected = "color-contrast")]
+fn the_accessibility_check_notices_text_that_is_too_faint() {
+    let w = World::shop(3);
+    let site = Site::start(&w, &[]);
+    let browser = Browser::start(&site.url);
+    browser.open("/login").script("document.querySelector('h1').style.opacity = 0.3");
+    browser.inspect("too-faint");
+}

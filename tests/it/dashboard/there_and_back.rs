@@ -49,7 +49,15 @@ fn the_search_box_finds_a_root_shows_its_family_and_restores_it() {
     browser.fill("Type job", "job").click("Restore").wait_for("Restored 7 rows of 4 tables").inspect("run-restore");
     assert_eq!((w.source.count("orders WHERE id = 7"), w.destination.count("items WHERE order_id = 7")), (1, 0));
 
-    browser.open("/runs/1").click("Restore…").wait_for("Writes 133 rows").fill("Type job", "job").click("Restore");
+    w.source.sql("CREATE TRIGGER watches AFTER INSERT ON orders FOR EACH ROW SET @seen = NEW.id");
+    browser
+        .open("/runs/1")
+        .click("Restore…")
+        .wait_for("Writes 133 rows")
+        .wait_for("Triggers would fire")
+        .tick("Go ahead")
+        .fill("Type job", "job")
+        .click("Restore");
     browser.wait_for("Restored 133 rows");
     assert!(w.rows(&w.source) == before && w.rows(&w.destination).is_empty());
     browser.open("/audit-log").wait_for("root 7 in the archive").wait_for("restore of job: the roots 7");
