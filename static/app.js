@@ -12,6 +12,7 @@ on("click", async ({ target }) => {
     const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
     root.dataset.theme = localStorage.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
   }
+  if (target.closest("[data-print]")) print();
   const copy = target.closest("[data-copy]");
   if (copy) {
     const text = copy.parentElement.querySelector("pre");

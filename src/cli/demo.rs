@@ -1,6 +1,6 @@
 use super::serve::{self, serve};
 use super::{Globals, Outcome, print};
-use crate::demo::{Program, Shop};
+use crate::demo::{Program, Shop, propose_purge};
 
 /// Try Rowferry on a sample shop, with throwaway database servers
 ///
@@ -18,6 +18,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     // A signal that comes before the handlers ends the process, and the servers' guards clean up.
     let shop = Shop::open(&program).await?;
     let config = Globals { config: shop.config_path.clone(), ..globals.clone() }.watch()?;
+    propose_purge(&config.current()).await?;
     print(format_args!("From a terminal: rowferry archive -c {} -j old_orders", shop.config_path.display()))?;
     print("Ctrl-C ends the demo and removes its data")?;
     let args = serve::Args { listen: Some(args.listen), is_demo: true, ..serve::Args::default() };

@@ -43,6 +43,8 @@ fn line(moved: &Move) -> String {
         Mode::Purge => "Purged",
         Mode::Restore => "Restored",
     };
-    let approval = moved.plan_id.map_or(String::new(), |plan| format!(", under plan {plan}"));
+    let approvers =
+        moved.approvals.iter().map(|approval| format!(", approved by {} {}", approval.by, approval.at)).join("");
+    let approval = moved.plan_id.map_or(String::new(), |plan| format!(", under plan {plan}{approvers}"));
     format!("{verb} {} by run {} ({}), batch {}{approval}.", moved.at, moved.run, moved.requested_by, moved.batch)
 }

@@ -20,7 +20,7 @@ pub struct Contents {
     pub statements: Vec<Statement>,
     pub expected_duration: Option<super::Estimate>,
     /// How the root table's key is written.
-    #[schemars(skip)]
+    #[schemars(with = "Option<serde_json::Value>")]
     pub root_layout: Option<Layout>,
 }
 

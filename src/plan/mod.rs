@@ -4,13 +4,17 @@
 
 mod build;
 mod contents;
+mod dossier;
 mod estimate;
+mod record;
 mod restorable;
 mod upkeep;
 
 pub use build::build;
 pub use contents::{Contents, Definition};
+pub use dossier::{Comparison, Dossier};
 pub use estimate::Estimate;
+pub use record::Record;
 pub use restorable::restorable;
 pub use upkeep::{Look, pending, refresh};
 

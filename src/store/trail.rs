@@ -3,6 +3,7 @@
 use serde::Serialize;
 use sqlx::AssertSqlSafe;
 
+use super::plans::Approval;
 use super::{BatchId, BatchState, BatchTable, Json, KeyPart, Moment, RunId, Store, pass};
 use crate::config::Mode;
 use crate::mysql::{self, ident, literal};
@@ -19,6 +20,8 @@ pub struct Move {
     pub requested_by: String,
     /// The plan whose approval the run had.
     pub plan_id: Option<i64>,
+    /// Who approved that plan.
+    pub approvals: Json<Vec<Approval>>,
 }
 
 /// A completed batch that put copies in the archive.
@@ -114,7 +117,8 @@ impl Store {
 
 fn select_moves(hint: &str) -> String {
     format!(
-        "SELECT b.id AS batch, b.run_id AS run, b.mode, b.state, IFNULL(b.completed_at, b.created_at) AS at, r.requested_by, r.plan_id \
+        "SELECT b.id AS batch, b.run_id AS run, b.mode, b.state, IFNULL(b.completed_at, b.created_at) AS at, r.requested_by, r.plan_id, \
+         IFNULL((SELECT approvals FROM rowferry_plan WHERE id = r.plan_id), '[]') AS approvals \
          FROM rowferry_batch b {hint} STRAIGHT_JOIN rowferry_run r ON r.id = b.run_id WHERE b.job_id = ? AND b.state IN (1, 2)"
     )
 }

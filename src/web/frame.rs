@@ -24,6 +24,7 @@ pub struct Section {
 const SECTIONS: &[Section] = &[
     Section { label: "Overview", path: "/", icon: "overview", role: Role::Viewer },
     Section { label: "Jobs", path: "/jobs", icon: "jobs", role: Role::Viewer },
+    Section { label: "Plans", path: "/plans", icon: "plans", role: Role::Viewer },
     Section { label: "Runs", path: "/runs", icon: "runs", role: Role::Viewer },
     Section { label: "Locks", path: "/locks", icon: "lock", role: Role::Viewer },
     Section { label: "Audit log", path: "/audit-log", icon: "log", role: Role::Viewer },

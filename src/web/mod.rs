@@ -22,6 +22,7 @@ mod live;
 mod monitoring;
 mod owner;
 mod pages;
+mod plan_standing;
 mod problem;
 mod queries;
 mod reply;

@@ -6,11 +6,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::owner::Owner;
-use super::{Problem, input};
+use super::{App, Problem, input};
 use crate::config::Mode;
-use crate::plan::PreviewRequest;
+use crate::plan::{self, Look, PreviewRequest};
 use crate::store::audit_log::AuditEntry;
 use crate::store::checkpoints::{Checkpoint, CheckpointFilter};
+use crate::store::plans::{Plan, PlanFilter, PlanState};
 use crate::store::run_history::RunFilter;
 use crate::store::{BatchState, Moment, Page, Run, RunOptions, RunState, Slice, Store};
 
@@ -28,6 +29,27 @@ pub struct RunQuery {
 impl RunQuery {
     pub async fn read(&self, store: &Store, slice: Slice) -> Result<Page<Run>, Problem> {
         Ok(store.runs(RunFilter { job: self.job.as_deref(), state: self.state, mode: self.mode }, slice).await?)
+    }
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PlanQuery {
+    #[serde(deserialize_with = "input::optional")]
+    pub job: Option<String>,
+    #[serde(deserialize_with = "input::optional")]
+    pub state: Option<PlanState>,
+}
+
+impl PlanQuery {
+    pub async fn read(&self, app: &App, slice: Slice) -> Result<Page<Plan>, Problem> {
+        let mut page = app.store.plans(PlanFilter { job: self.job.as_deref(), state: self.state }, slice).await?;
+        let config = app.config();
+        for plan in std::mem::take(&mut page.items) {
+            page.items.push(plan::refresh(&app.store, &config, plan, Look::Config).await?);
+        }
+        page.items.retain(|plan| self.state.is_none_or(|state| plan.state == state));
+        Ok(page)
     }
 }
 

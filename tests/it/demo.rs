@@ -52,6 +52,8 @@ impl Demo {
 fn the_demo_serves_a_shop_whose_jobs_pass_their_checks_and_cleans_up_after_ctrl_c() {
     let demo = Demo::start();
     Client::at(&demo.url).with("accept", "text/html").get("/jobs").assert_status(200).assert_says("old_orders");
+    let overview = Client::at(&demo.url).with("accept", "text/html").get("/");
+    overview.assert_says("Plan 1 of expired_sessions is awaiting review");
     let checked = demo.run(&["validate"]);
     assert!(!checked.assert_ok().output().contains("warning"), "{checked}");
     assert_eq!(demo.end("INT"), Some(0));

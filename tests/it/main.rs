@@ -19,6 +19,7 @@ mod pace;
 mod prepare;
 mod replicas;
 mod restore;
+mod review;
 mod schedules;
 mod suggest;
 mod throwaway;

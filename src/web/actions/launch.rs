@@ -52,7 +52,7 @@ pub async fn launch(
         return Err(Problem::conflict(format!("run {id} of {} is {state}: wait for its end, or stop it", job.name)));
     }
 
-    let detail = describe(job, mode, &options);
+    let detail = describe(job, mode, &options) + &plan_id.map(|id| format!(", under plan {id}")).unwrap_or_default();
     let (origin, requested_by, request_key) = (actor.origin, actor.name.clone(), Some(request_key));
     let request = RunRequest { mode, origin, requested_by, options, plan_id, request_key };
     let id = app.store.admit(config, job, &request).await?;

@@ -4,6 +4,7 @@ pub mod control;
 pub mod draft;
 pub mod find;
 pub mod launch;
+pub mod plans;
 pub mod preview;
 pub mod unlock;
 pub mod validate;

@@ -4,6 +4,7 @@ mod history;
 mod jobs;
 mod locks;
 pub mod openapi;
+mod plans;
 mod roots;
 mod runs;
 mod site;
@@ -20,6 +21,7 @@ pub fn routes() -> Vec<Route> {
         history::routes(),
         jobs::routes(),
         locks::routes(),
+        plans::routes(),
         roots::routes(),
         runs::routes(),
         site::routes(),

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::accounts::{Role, random_secret};
 use crate::config::{Job, Mode};
+use crate::store::plans::Plan;
 use crate::store::{Run, RunOptions};
 use crate::web::actions::launch::{Launch, launch};
 use crate::web::queries::ModeQuery;
@@ -28,6 +29,10 @@ struct LaunchPage {
     mode: Mode,
     /// The run that has the job now.
     busy: Option<Run>,
+    /// How many approvals the review rule asks for.
+    approvals: u32,
+    /// The job's plans in this mode that have not run.
+    plans: Vec<Plan>,
     /// Makes one run of a form that is sent twice.
     key: String,
 }
@@ -40,7 +45,18 @@ async fn show(
 ) -> Result<LaunchPage, Problem> {
     let job = frame.config.job(&name)?.clone();
     let mode = query.mode()?;
-    Ok(LaunchPage { busy: app.store.busy_run(&job.name).await?, frame, job, mode, key: random_secret() })
+    let approvals = app.store.plan_demand(&frame.config, &job, mode).await?.approvals;
+    let mut plans = crate::plan::pending(&app.store, &frame.config).await?;
+    plans.retain(|plan| plan.job == job.name && plan.mode == mode);
+    Ok(LaunchPage {
+        approvals,
+        plans,
+        busy: app.store.busy_run(&job.name).await?,
+        frame,
+        job,
+        mode,
+        key: random_secret(),
+    })
 }
 
 /// What every form that starts a run sends.

@@ -9,6 +9,8 @@ mod jobs;
 mod launch;
 mod locks;
 mod overview;
+mod plan;
+mod plans;
 mod preview;
 mod restore;
 mod run;
@@ -33,6 +35,8 @@ pub fn routes() -> Vec<Route> {
         launch::routes(),
         locks::routes(),
         overview::routes(),
+        plan::routes(),
+        plans::routes(),
         preview::routes(),
         restore::routes(),
         run::routes(),

@@ -10,8 +10,9 @@ use itertools::Itertools;
 
 use crate::accounts::Role;
 use crate::config::{Config, Mode};
+use crate::store::plans::{Plan, PlanState};
 use crate::store::run_history::RunFilter;
-use crate::store::{Moment, Run, RunState, Slice};
+use crate::store::{Moment, Origin, Run, RunState, Slice};
 use crate::web::live::{self, Snapshot};
 use crate::web::standing::Tone;
 use crate::web::{App, Frame, Problem, Route, Visitor, filters, source_health};
@@ -77,6 +78,7 @@ async fn snapshot(app: &Data<App>) -> Result<Snapshot, Problem> {
     let failed = config.jobs.keys().filter_map(|job| latest.get(job)).filter(|run| ended_badly(run));
     let mut attention = Vec::from_iter(source_health::trouble(app).map(Attention::to_source));
     attention.extend(failed.chain(&silent).map(Attention::to_run));
+    attention.extend(crate::plan::pending(&app.store, &config).await?.iter().filter_map(Attention::to_plan));
 
     let parts = Parts { has_jobs: !config.jobs.is_empty(), attention, active, scheduled: next_due(&config), runs };
     let mut snapshot = Snapshot::default();
@@ -92,6 +94,20 @@ fn ended_badly(run: &Run) -> bool {
 }
 
 impl Attention {
+    /// A schedule runs its own plan once that is approved.
+    fn to_plan(plan: &Plan) -> Option<Self> {
+        let action = match plan.state {
+            _ if plan.awaits_review() => "Review",
+            PlanState::Approved if plan.origin != Origin::Schedule => "Open the plan",
+            _ => return None,
+        };
+        let (standing, rows) = (plan.standing(), filters::with_noun(plan.rows, "row"));
+        let stage = if plan.awaits_review() { "is awaiting review" } else { "is ready to run" };
+        let title = format!("Plan {} of {} {stage}", plan.id, plan.job);
+        let text = format!("{} of {rows}, proposed by {}. {}", plan.mode, plan.author, standing.headline);
+        Some(Self { tone: standing.tone, word: standing.word, title, text, url: format!("/plans/{}", plan.id), action })
+    }
+
     fn to_source(error: String) -> Self {
         let title = "The source is not answering".to_owned();
         Self { tone: Tone::Warn, word: "Down", title, text: error, url: "/runs".to_owned(), action: "See the runs" }

@@ -1,0 +1,19 @@
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use crate::accounts::Role;
+use crate::config::{Config, Mode};
+use crate::store::plans::Proposal;
+use crate::store::{Actor, Origin, Store};
+
+/// Builds a plan in the name of the demo's operator, so that the visitor finds one awaiting their review.
+pub async fn propose_purge(config: &Config) -> Result<()> {
+    let (store, job) = (Store::new(config), config.job("expired_sessions")?);
+    store.migrate().await?;
+    let operator = Actor { name: Role::Operator.to_string(), origin: Origin::Dashboard };
+    let proposal = Proposal { mode: Mode::Purge, force_triggers: false, request_key: None };
+    let id = store.propose(config, job, &proposal, &operator).await?.id;
+    crate::plan::build(&store, (config, job), id, &CancellationToken::new()).await?;
+    store.close().await;
+    Ok(())
+}

@@ -1,0 +1,69 @@
+use super::*;
+
+#[test]
+fn two_accounts_go_from_a_proposal_through_comment_and_approval_to_a_finished_purge() {
+    let mut w = World::shop(300);
+    w.config["review"] = json!({"purge_approvals": 1});
+    w.destination.load("INSERT INTO orders VALUES (1, 'closed', 'note 1')");
+    let proxy = w.proxy_source();
+    let site = Site::start(&w, &[]);
+    site.add_user("reviewer", "reviewer");
+    let browser = site.browser("operator");
+    browser.click("Plans").wait_for("No plan has been proposed yet").inspect("plans-empty");
+    browser.open("/jobs/job").click("Purge…").wait_for("Deletes 1,400 rows").inspect("plan-proposal");
+    let trap = proxy.trap(|statement| statement.has("SELECT COUNT(*) FROM (SELECT 1 FROM `orders`"));
+    browser.click("Propose a plan");
+    let held = trap.wait(&site.process);
+    browser.wait_for_in(".stats", "1,400").inspect("plan-building");
+    held.pass();
+    browser.wait_for("1,399 would be gone for good").wait_for("never approved by its author");
+    browser
+        .fill("Comment", "Past <b>retention</b>")
+        .click("Add comment")
+        .wait_for_in(".timeline", "Past <b>retention</b>");
+
+    browser.sign_in("reviewer");
+    browser.wait_for("Plan 1 of job is awaiting review").inspect("overview-plan");
+    browser.click("Plans").wait_for("Awaiting your review").inspect("plans").click("Review plan 1");
+    browser.fill("Is this key", "3").click("Look it up").wait_for("3 is not one of this plan's roots");
+    browser.fill("Is this key", "8").click("Look it up").click("8 its family").wait_for("sku 81.");
+    browser.click("The 10 statements of each batch").inspect("plan-in-review");
+    browser.click("Approve").wait_for("Approved by reviewer").inspect("plan-approved");
+
+    browser.sign_in("operator");
+    browser.click("Open the plan").fill("Type", "job").click("Purge for good").wait_for("Purged 1,400 rows");
+    browser
+        .click("Open the record")
+        .wait_for("1,400 rows purged, of 1,400 reviewed")
+        .wait_for("by reviewer")
+        .inspect("plan-record");
+    w.destination.sql("DELETE FROM orders");
+    assert_purged(&w);
+    assert_eq!(w.destination.count("rowferry_plan WHERE contents LIKE '%sku 81%'"), 0);
+}
+
+#[test]
+fn a_blocked_plan_shows_its_remedy_a_reviewer_rejects_it_and_an_admin_lifts_the_rule() {
+    let mut w = World::shop(30);
+    w.config["review"] = json!({"purge_approvals": 1});
+    w.config["processing"]["max_family_rows"] = json!(7);
+    let team = Team::of(&w);
+    team.propose("purge");
+    w.source.sql(
+        "INSERT INTO items VALUES (9000, 4, ''); CREATE TRIGGER noted AFTER DELETE ON items FOR EACH ROW SET @gone = 1",
+    );
+    w.source.sql("ALTER TABLE parcels ADD COLUMN weight INT");
+    team.propose("purge");
+    w.config.as_object_mut().unwrap().remove("review");
+    w.write_config();
+
+    let browser = team.site.browser("admin");
+    browser.open("/plans/1").wait_for("table parcels changed in the source").inspect("plan-stale");
+    browser.open("/plans/2").wait_for("Blockers").wait_for("1 root will stay").inspect("plan-blocked");
+    browser.click("Reject it…").fill("Reason", "Drop the trigger first").click("Reject").wait_for("Rejected by admin");
+    eventually("the config is reloaded", || {
+        team.operator.get("/api/v1/review-rules").json()["rules"][0]["is_in_config"] == false
+    });
+    browser.click("Plans").click("Lift it…").fill("Type", "orders").inspect("plans-rule");
+    browser.click("Lift the rule").wait_for("No rule is recorded");
+}
