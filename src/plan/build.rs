@@ -36,7 +36,7 @@ pub async fn build(
     let over = shutdown.child_token();
     let work = async {
         let _over = over.drop_guard_ref();
-        over.run_until_cancelled(work(store, (config, job), &builder, &mut contents)).await
+        over.run_until_cancelled(Box::pin(work(store, (config, job), &builder, &mut contents))).await
     };
     let heart = async {
         while over.run_until_cancelled(tokio::time::sleep(HEARTBEAT)).await.is_some() {
@@ -69,7 +69,7 @@ async fn work(
     }
     // Before the count, so that a table which changes meanwhile makes the plan stale.
     let basis = Basis::read(config, job, mode).await?;
-    let mut appraisal = engine::appraise(config, job, builder).await?;
+    let mut appraisal = Box::pin(engine::appraise(config, job, builder)).await?;
     let has_copies = appraisal.tables.iter().any(|table| table.copies > Some(0));
     if has_copies && is_same_data(&preflight::check(config, job, Scope::full(Mode::Archive)).await) {
         appraisal.tables.iter_mut().for_each(|table| table.copies = Some(0));
