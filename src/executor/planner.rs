@@ -28,7 +28,7 @@ const GRACE: Duration = Duration::from_secs(5);
 pub async fn serve(config: Watched, shutdown: CancellationToken) {
     let work = move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        LocalSet::new().block_on(&runtime, Planner::new(&config.current(), shutdown).work(&config));
+        LocalSet::new().block_on(&runtime, async { Planner::new(&config.current(), shutdown).work(&config).await });
         runtime.shutdown_background();
         std::io::Result::Ok(())
     };

@@ -132,9 +132,11 @@ impl Plan {
         self.approvals.iter().any(|approval| approval.by == user)
     }
 
-    /// Whether it lacks an approval that somebody could give.
+    /// Whether it lacks an approval that somebody could give. Nobody waits for a schedule's plan that takes nothing.
     pub fn awaits_review(&self) -> bool {
-        self.state == PlanState::InReview && self.failing_checks == 0
+        self.state == PlanState::InReview
+            && self.failing_checks == 0
+            && (self.roots > 0 || self.origin != Origin::Schedule)
     }
 
     /// Whether this reviewer could give it.
