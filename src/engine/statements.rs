@@ -4,10 +4,10 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::delete;
-use super::shape::{Shape, match_condition};
+use super::shape::Shape;
 use crate::config::{Action, Job};
 use crate::mysql::ident;
-use crate::row::Field;
+use crate::row::{Field, Lock, Lookup, Projection};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Statement {
@@ -19,22 +19,25 @@ pub struct Statement {
 pub fn of(shape: &Shape, job: &Job) -> Vec<Statement> {
     let mut all = Vec::new();
     let mut add = |server: &str, sql| all.push(Statement { server: server.to_owned(), sql });
-    let root = &shape.root().from.access;
-    let listed = format!("SELECT … FROM {} WHERE {}", root.through_key(), among(root.layout.key_fields()));
-    let matching = format!("{listed} AND {}", job.filter.condition());
+    let (root, filter) = (&shape.root().from.access, job.filter.condition());
+    let select = |lookup: Lookup| lookup.statement("…", &among(lookup.by));
+    let roots = |and, lock| select(Lookup { and, ..root.by_key(Projection::Links, lock) });
     add("source", "BEGIN".to_owned());
     if job.filter.reads_other_rows() {
-        add("source", matching);
-        add("source", format!("{listed} FOR UPDATE"));
+        add("source", roots(Some(&filter), Lock::None));
+        add("source", roots(None, Lock::Update));
     } else {
-        add("source", format!("{matching} FOR UPDATE"));
+        add("source", roots(Some(&filter), Lock::Update));
     }
     for step in &shape.steps {
-        let table = ident(shape.members[&step.edge.child].name());
-        let hint = step.index.iter().map(|index| format!(" FORCE INDEX ({})", ident(index))).join("");
-        let condition = [among(&step.by)].into_iter().chain(match_condition(&step.edge, "")).join(" AND ");
-        let end = if step.edge.action == Action::Move { "FOR UPDATE" } else { "/* looks for rows that block */" };
-        add("source", format!("SELECT … FROM {table}{hint} WHERE {condition} {end}"));
+        let children = |lock| select(shape.children(step, Projection::Links, lock));
+        add(
+            "source",
+            match step.edge.action {
+                Action::Move => children(Lock::Update),
+                Action::Block => children(Lock::None) + " /* looks for rows that block */",
+            },
+        );
     }
     if shape.mode.copies() {
         add("destination", "BEGIN".to_owned());

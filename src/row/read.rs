@@ -83,6 +83,20 @@ impl<'a> Lookup<'a> {
         Reader { lookup: self, keys, asked: 0, requests: VecDeque::new(), brought: (0, 0), late: VecDeque::new() }
     }
 
+    /// `keys` is a condition that names the values of `by`.
+    pub fn statement(&self, columns: &str, keys: &str) -> String {
+        let from = match self.index {
+            Some(index) => self.access.rows_through(index, self.by, keys, self.and, self.lock),
+            None => format!(
+                "{} WHERE {}",
+                ident(&self.access.layout.table),
+                [keys].into_iter().chain(self.and).join(" AND ")
+            ),
+        };
+        let limit = self.limit.map_or(String::new(), |rows| format!(" LIMIT {rows}"));
+        format!("SELECT {columns} FROM {from}{limit}{}", self.lock.sql())
+    }
+
     fn whole(&self) -> bool {
         matches!(self.projection, Projection::Rows | Projection::Texts)
     }
@@ -100,15 +114,8 @@ impl<'a> Lookup<'a> {
         if self.projection == Projection::Sizes {
             columns += &format!(", {}", layout.fields.iter().map(|field| field.size("")).join(" + "));
         }
-        let from = |keys: &str| match self.index {
-            Some(index) => self.access.rows_through(index, self.by, keys, self.and, self.lock),
-            None => format!("{} WHERE {}", ident(&layout.table), [keys].into_iter().chain(self.and).join(" AND ")),
-        };
-        let limit = self.limit.map_or(String::new(), |rows| format!(" LIMIT {rows}"));
-        let lock = self.lock.sql();
         let conditions = Matcher { zone, ..self.access.matcher(self.by, self.ranges) }.conditions(keys);
-        let statements =
-            conditions.iter().map(|keys| format!("SELECT {columns} FROM {}{limit}{lock}", from(&keys.sql)));
+        let statements = conditions.iter().map(|keys| self.statement(&columns, &keys.sql));
         let requests = self.access.server.requests(statements);
         requests.map(|(sql, _)| self.setting.map(|setting| setting.around(&sql)).unwrap_or(sql)).collect()
     }

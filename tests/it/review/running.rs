@@ -66,7 +66,7 @@ fn a_run_that_is_killed_resumes_under_the_same_approval_in_the_middle_of_a_long_
     w.source
         .load(&format!("INSERT INTO tokens SELECT CONCAT(LPAD(n, 5, 0), REPEAT('x', 190)), n FROM {}", numbers(3000)));
     w.job("tokens", "n % 10", []);
-    w.config["processing"] = json!({"batch_size": 500, "workers": 1});
+    w.config["processing"] = json!({"batch_size": 250, "workers": 1});
     w.expect(&[("tokens", "n % 10")]);
     let proxy = w.proxy_source();
     let team = Team::of(&w);
@@ -81,7 +81,7 @@ fn a_run_that_is_killed_resumes_under_the_same_approval_in_the_middle_of_a_long_
     w.destination.sql("UPDATE rowferry_plan SET expires_at = built_at");
     let resumed = w.run(&format!("{} --json", command(&plan)));
     w.assert_purged(&resumed);
-    assert_eq!(resumed.json()["progress"]["roots_total"], 1700);
+    assert_eq!(resumed.json()["progress"]["roots_total"], 1450);
     let record = team.operator.get(&at(&plan, "/record")).json();
     assert_eq!(
         (&record["counts"][0]["actual"], each(&record["runs"], "state")),
