@@ -74,9 +74,9 @@ fn consequence(plan: &Plan, source: &str) -> String {
         (Mode::Purge, 0) => format!("{deletes}. None has a copy in the archive."),
         (Mode::Purge, all) if all == plan.rows => format!("{deletes}. Each has an identical copy in the archive."),
         (Mode::Purge, some) => format!(
-            "{deletes}. The archive has an identical copy of {}; {} would be gone for good.",
-            indicatif::HumanCount(some),
-            indicatif::HumanCount(plan.rows - some)
+            "{deletes}. {} would be gone for good; the archive has an identical copy of {}.",
+            indicatif::HumanCount(plan.rows - some),
+            indicatif::HumanCount(some)
         ),
         _ => format!("{deletes}, each once its copy is in the archive."),
     }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::filters::with_noun;
 use super::standing::{Standing, Tone};
-use crate::store::plans::{Plan, PlanState, PlanTable};
+use crate::store::plans::{Plan, PlanState, PlanTable, Rule};
 
 impl Plan {
     pub(super) fn standing(&self) -> Standing {
@@ -49,6 +49,11 @@ impl Plan {
         1000 * self.read_at.0.duration_since(self.created_at.0).as_secs()
     }
 
+    /// The job's name, for a command that people paste into a shell.
+    pub(super) fn job_argument(&self) -> String {
+        shlex::try_quote(&self.job).unwrap_or_default().into_owned()
+    }
+
     pub(super) fn cutoff(&self) -> Option<crate::store::Moment> {
         jiff::Timestamp::from_microsecond(self.clock?).ok().map(crate::store::Moment)
     }
@@ -67,6 +72,12 @@ impl PlanTable {
 
     pub(super) fn percent(&self) -> u64 {
         (100 * self.rows).checked_div(self.total).unwrap_or(0)
+    }
+}
+
+impl Rule {
+    pub(super) fn lifetime_hours(&self) -> f64 {
+        self.lifetime_ms as f64 / 3_600_000.0
     }
 }
 

@@ -33,7 +33,10 @@ fn a_plan_has_exact_rows_and_bytes_the_largest_families_and_the_copies_that_are_
         assert_eq!(table("items")["bytes"].to_string(), item_bytes);
         assert_eq!(plan["largest_families"][0], json!({"key": "50", "rows": 9}));
         assert!(
-            plan["consequence"].as_str().unwrap().ends_with("identical copy of 119; 303 would be gone for good."),
+            plan["consequence"]
+                .as_str()
+                .unwrap()
+                .ends_with("303 would be gone for good; the archive has an identical copy of 119."),
             "{plan}"
         );
         for (key, listed) in [("89", true), ("001", true), ("90", false), ("9", false)] {

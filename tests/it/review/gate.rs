@@ -1,5 +1,7 @@
 use super::*;
 
+type Edit<'a> = &'a dyn Fn(&mut Value);
+
 fn without_review(config: &mut Value) {
     config.as_object_mut().unwrap().remove("review");
 }
@@ -32,7 +34,7 @@ fn a_recorded_rule_binds_every_flag_name_config_and_address_until_an_admin_lifts
     without_review(&mut w.config);
     let (port, elsewhere) = (Proxy::to(w.source.server.port), Db::fresh(&w.destination.server, "tracking"));
     w.source.sql("CREATE TABLE carts (id BIGINT PRIMARY KEY)");
-    let ways: [(&str, &dyn Fn(&mut Value)); 7] = [
+    let ways: [(&str, Edit); 7] = [
         ("job", &|_| {}),
         ("job", &|config| config["review"] = json!({"purge_approvals": 0})),
         ("renamed", &|config| config["jobs"] = json!({"renamed": config["jobs"]["job"]})),

@@ -26,7 +26,7 @@ fn two_accounts_go_from_a_proposal_through_comment_and_approval_to_a_finished_pu
     browser.wait_for("Plan 1 of job is awaiting review").inspect("overview-plan");
     browser.click("Plans").wait_for("Awaiting your review").inspect("plans").click("Review plan 1");
     browser.fill("Is this key", "3").click("Look it up").wait_for("3 is not one of this plan's roots");
-    browser.fill("Is this key", "8").click("Look it up").click("8 its family").wait_for("sku 81.");
+    browser.fill("Is this key", "8").click("Look it up").click("8 (its family)").wait_for("sku 81.");
     browser.click("The 10 statements of each batch").inspect("plan-in-review");
     browser.click("Approve").wait_for("Approved by reviewer").inspect("plan-approved");
 
