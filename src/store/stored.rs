@@ -38,6 +38,7 @@ stored_as_text!(crate::config::Mode);
 /// A value kept as JSON in a text column, which both servers treat alike.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(transparent)]
+#[schemars(inline)]
 pub struct Json<T>(pub T);
 
 impl<T> std::ops::Deref for Json<T> {

@@ -3,11 +3,14 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use super::Problem;
-use crate::store::Slice;
+use crate::store::{Moment, Slice};
 
 const ROWS_PER_PAGE: usize = 50;
 const MOST_ROWS_PER_PAGE: usize = 1000;
@@ -21,6 +24,17 @@ where
     match String::deserialize(field)?.trim() {
         "" => Ok(None),
         text => text.parse().map(Some).map_err(|error| serde::de::Error::custom(format!("{text:?}: {error}"))),
+    }
+}
+
+/// A date, or a date and a time. It is in UTC unless it gives an offset.
+impl FromStr for Moment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let in_utc = |_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?);
+        let time = text.parse().or_else(in_utc).ok().filter(|time| *time >= Timestamp::UNIX_EPOCH);
+        time.map(Self).ok_or("write a time since 1970, such as 2030-01-31 or 2030-01-31T02:00")
     }
 }
 

@@ -1,7 +1,5 @@
 //! The filters that a list takes in its address, alike for a page and for the API.
 
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -74,25 +72,19 @@ impl AuditQuery {
 pub struct CheckpointQuery {
     #[serde(deserialize_with = "input::optional")]
     pub state: Option<BatchState>,
-    /// Begun at this time or later. In UTC, with no zone: `2030-01-31` or `2030-01-31T02:00`.
+    /// Begun at this time or later. `2030-01-31` and `2030-01-31T02:00` will do too, and are in UTC.
     #[serde(deserialize_with = "input::optional")]
-    pub since: Option<DateTime>,
+    pub since: Option<Moment>,
     /// Begun before this time.
     #[serde(deserialize_with = "input::optional")]
-    pub until: Option<DateTime>,
+    pub until: Option<Moment>,
 }
 
 impl CheckpointQuery {
     pub async fn read(&self, store: &Store, owner: &Owner, slice: Slice) -> Result<Page<Checkpoint>, Problem> {
         let Some(scope) = owner.scope() else { return Ok(Page::default()) };
-        let moment = |time: DateTime| {
-            let stamp = TimeZone::UTC.to_timestamp(time).ok().filter(|_| time.year() >= 1970);
-            stamp
-                .map(Moment)
-                .ok_or_else(|| Problem::invalid(format!("{time} is out of range: give a year from 1970 on")))
-        };
-        let (since, until) = (self.since.map(moment).transpose()?, self.until.map(moment).transpose()?);
-        Ok(store.checkpoints(scope, CheckpointFilter { state: self.state, since, until }, slice).await?)
+        let Self { state, since, until } = *self;
+        Ok(store.checkpoints(scope, CheckpointFilter { state, since, until }, slice).await?)
     }
 }
 

@@ -3,9 +3,10 @@ use std::net::SocketAddr;
 
 use actix_web::HttpServer;
 use actix_web::dev::Server;
+use actix_web::error::QueryPayloadError;
 use actix_web::http::header;
 use actix_web::middleware::DefaultHeaders;
-use actix_web::web::{Data, FormConfig, JsonConfig, PathConfig, PayloadConfig};
+use actix_web::web::{Data, FormConfig, JsonConfig, PathConfig, PayloadConfig, QueryConfig};
 use tokio_util::sync::CancellationToken;
 
 use super::{App, Problem, routes};
@@ -39,6 +40,7 @@ impl Dashboard {
                 // `curl -d` calls everything a form.
                 .app_data(JsonConfig::default().limit(LARGEST_BODY).content_type_required(false))
                 .app_data(PathConfig::default().error_handler(|_, _| Problem::no_such_page().into()))
+                .app_data(QueryConfig::default().error_handler(|error, _| bad_query(error).into()))
                 .wrap(headers())
                 .configure(routes::register)
         })
@@ -65,6 +67,11 @@ impl Dashboard {
     pub async fn serve(self) -> io::Result<()> {
         self.server.await
     }
+}
+
+fn bad_query(error: QueryPayloadError) -> Problem {
+    let cause = std::error::Error::source(&error).unwrap_or(&error);
+    Problem::invalid(format!("the address has a bad parameter: {cause}"))
 }
 
 fn headers() -> DefaultHeaders {

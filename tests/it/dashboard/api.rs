@@ -84,6 +84,8 @@ fn checkpoints_are_paged_filtered_and_exported_with_keys_that_stay_text() {
     assert_eq!(ids("jobs/job/batches?limit=3"), (vec![25, 24, 23], Some(23)));
     assert_eq!(ids("runs/1/batches?limit=3&before=4&state=completed"), (vec![3, 2, 1], None));
     assert_eq!(ids("jobs/job/batches?since=2020-01-06&until=2020-01-08T00:01&state="), (vec![7, 6, 5], None));
+    assert_eq!(ids("jobs/job/batches?since=2020-01-06T00:00:00Z&until=2020-01-08T01:00%2B02:00"), (vec![6, 5], None));
+    api.get("/jobs/job/checkpoints.csv?since=0001-01-01").assert_status(400).assert_says("bad parameter: &#34;0001");
     assert_eq!(ids("runs/1/batches?since=2021-01-01"), (vec![], None));
     assert_eq!(ids("runs/1/batches?state=dropped"), (vec![], None));
 

@@ -1,6 +1,8 @@
 //! How a live page keeps its stream, and lets go of it.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::sync::{Arc, RwLock, mpsc};
 
 use super::runs::slow_shop;
 use crate::harness::*;
@@ -63,4 +65,30 @@ fn a_hidden_tab_gives_up_its_stream_and_a_slow_click_on_a_moving_part_still_coun
 
     let an_update = "await new Promise(done => stream.addEventListener('active', done))";
     browser.press_and_hold("#active-1", || drop(browser.script(an_update))).wait_for("Throughput");
+}
+
+#[test]
+fn dry_runs_give_up_their_turns_at_the_source_when_their_pages_are_closed() {
+    let mut w = World::shop(3);
+    let (hold, (arrival, arrivals)) = (Arc::new(RwLock::new(())), mpsc::channel());
+    let _held = hold.write().unwrap();
+    let hook_hold = hold.clone();
+    w.proxy_source().on_statement(move |statement| {
+        if statement.sql().contains("'closed'") && arrival.send(()).is_ok() {
+            drop(hook_hold.read());
+        }
+        Verdict::Pass
+    });
+    let site = Site::start(&w, &["--no-executor"]);
+    let operator = site.api("operator");
+    let token = site.command(&["token", "add", "operator"]).stdout;
+    let pages = [(); 2].map(|()| {
+        let mut page = TcpStream::connect(site.url.trim_start_matches("http://")).unwrap();
+        let head = format!("Host: localhost\r\nAuthorization: Bearer {}", token.trim());
+        write!(page, "GET /jobs/job/preview HTTP/1.1\r\n{head}\r\n\r\n").unwrap();
+        arrivals.recv().unwrap();
+        page
+    });
+    drop(pages);
+    operator.get("/api/v1/locks").assert_status(200);
 }
