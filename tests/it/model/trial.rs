@@ -98,7 +98,8 @@ impl Trial {
             let (state, schema, send) = (state.clone(), self.schema.clone(), send.clone());
             proxy.on_statement(move |statement| {
                 let (writer, rng, started) = &mut *state.lock().unwrap();
-                *started |= statement.sql().contains("rowferry_batch");
+                // From the search for unfinished batches on, a run rides out a cut.
+                *started |= statement.sql().contains("state IN (0, 1)");
                 if !*started {
                     return Verdict::Pass;
                 }
