@@ -60,7 +60,12 @@ pub async fn run(config: &Config, job: &Job, launch: Launch, control: &Control) 
     let span = tracing::error_span!("run", job = job.name, run = tracing::field::Empty);
     let outcome = start(&store, config, job, launch, control).instrument(span).await;
     store.close().await;
-    outcome
+    outcome.map_err(|failure| match failure {
+        Failure::Unreachable(why) => Failure::Unreachable(format!(
+            "{why}\nThe run did not start, and no row has moved. Try again once both servers answer."
+        )),
+        other => other,
+    })
 }
 
 async fn start(
