@@ -28,21 +28,17 @@ fn keyed_by(mut w: World, kind: &KeyKind) -> World {
 
 #[test]
 fn every_type_of_key_serves_for_roots_and_children_across_crashes() {
+    let tracking = Db::fresh(&Server::destination(), "tracking");
     for kind in keys::all() {
         eprintln!("key: {}", kind.name);
         let mut w = keyed_by(World::new(), &kind);
+        w.config["destination"]["job_schema"] = json!(tracking.name);
+        // It leaves its rows, so only the order of the keys takes it past them.
+        w.assert_copied(&w.run("copy-only"));
+        w.destination.load(&format!("DELETE FROM children; DELETE FROM {}_roots", kind.name));
         w.crash_after_delete();
         w.crash_before_delete();
         w.assert_moved(&w.run("archive"));
-    }
-}
-
-#[test]
-fn copy_only_pages_past_the_rows_that_it_leaves_by_every_type_of_key() {
-    for kind in keys::all() {
-        eprintln!("key: {}", kind.name);
-        let w = keyed_by(World::new(), &kind);
-        w.assert_copied(&w.run("copy-only"));
     }
 }
 

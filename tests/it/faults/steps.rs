@@ -22,9 +22,10 @@ fn run_with_fault(w: &World, proxies: &[&Proxy], start: &'static str, step: usiz
     let trap = Trap::across(proxies, move |statement| {
         let started =
             state.0.fetch_or(statement.sql().contains(start), Ordering::SeqCst) || statement.sql().contains(start);
-        // For a read, a lost answer is the same as a cut.
-        let counts = fault != Fault::LostAnswer
-            || ["COMMIT", "INSERT", "UPDATE", "DELETE"].iter().any(|word| statement.has(word));
+        let writes = ["COMMIT", "INSERT", "UPDATE", "DELETE", "CREATE"].iter().any(|word| statement.has(word));
+        // After a crash at a read, the servers are as after a crash at the write before it. A lost answer to a read is
+        // the same as a cut.
+        let counts = writes || (fault == Fault::Cut && !statement.has("DO 0"));
         started && counts && state.1.fetch_add(1, Ordering::SeqCst) == step
     });
     let run = w.start("archive");
@@ -82,6 +83,30 @@ fn a_lost_answer_to_every_write_and_commit_of_one_worker() {
 #[test]
 fn a_lost_answer_to_every_write_and_commit_of_two_workers() {
     at_every_step_of_a_batch(2, Fault::LostAnswer);
+}
+
+#[test]
+fn a_crash_or_a_cut_at_every_step_of_a_start_leaves_no_run_open() {
+    let mut w = World::shop(3);
+    let (source, destination) = (w.proxy_source(), w.proxy_destination());
+    w.assert_moved(&w.run("archive"));
+    for fault in [Fault::Crash, Fault::LostAnswer] {
+        for step in 0.. {
+            w.stock_shop(3);
+            let batches = w.destination.count("rowferry_batch");
+            let run = run_with_fault(&w, &[&source, &destination], "FROM rowferry_migration", step, fault).unwrap();
+            if fault == Fault::Crash && w.destination.count("rowferry_batch") > batches || run.code == Some(0) {
+                w.assert_moved(&w.run("archive"));
+                assert!(step > 1, "only {step} steps were tried: {run}");
+                break;
+            }
+            if fault == Fault::LostAnswer {
+                run.assert_code(1).assert_says("did not start");
+            }
+            w.assert_moved(&w.run("archive"));
+            assert_eq!(w.destination.count("rowferry_run WHERE ended_at IS NULL"), 0);
+        }
+    }
 }
 
 #[test]
