@@ -1,5 +1,6 @@
-//! Settles a batch that was left unfinished under another mode or definition. Nothing is deleted from the side that it
-//! read: its copies are taken back where they are its own, and the present pass takes what it selects afresh.
+//! Settles a batch that was left unfinished under another mode or definition, or that is in the way of another.
+//! Nothing is deleted from the side that it read: its copies are taken back where they are its own, and the
+//! present pass takes what it selects afresh.
 
 use super::Setback;
 use super::member::{Member, describe};

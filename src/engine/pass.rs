@@ -109,8 +109,13 @@ impl Pass<'_> {
                     settled => settled?,
                 }
             }
-            if open.len() == count {
+            if open.len() == count && count == 1 {
                 return Err(conflict);
+            } else if open.len() == count {
+                // Rows that have changed families can put each in the way of another. One gives its copies up, and
+                // the sweep finds its roots again.
+                let id = open.remove(0);
+                persist(self.signals, self.patience, async || leftover::settle(self, id).await).await?;
             }
         }
         Ok(())

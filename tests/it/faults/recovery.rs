@@ -270,3 +270,28 @@ fn archive_after_a_crashed_purge_copies_what_the_purge_had_not_deleted() {
     delete.cut();
     w.assert_moved(&w.run("archive"));
 }
+
+#[test]
+fn two_batches_that_each_own_the_outdated_copy_of_a_row_of_the_other_are_settled() {
+    let mut w = World::shop(6);
+    w.config["processing"] = json!({"batch_size": 2, "workers": 2, "sleep_seconds": 0});
+    let proxy = w.proxy_source();
+    let (held, deletes) = std::sync::mpsc::channel();
+    proxy.on_statement(move |statement| {
+        if !statement.is_delete() {
+            return Verdict::Pass;
+        }
+        let (release, released) = std::sync::mpsc::channel::<()>();
+        let _ = held.send(release).map(|()| released.recv());
+        Verdict::Cut
+    });
+    let (run, mut both) = (w.start("archive"), Vec::new());
+    run.wait_until("both batches are copied", || {
+        both.extend(deletes.try_iter());
+        both.len() == 2
+    });
+    run.kill();
+    drop(both);
+    proxy.heal();
+    resume_after(w, "UPDATE items SET order_id = 4 WHERE id = 10; UPDATE items SET order_id = 1 WHERE id = 40");
+}
