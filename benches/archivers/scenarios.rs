@@ -32,7 +32,10 @@ impl Scenario {
                 "Workload | Rows | Rowferry, s | Bare SQL, s | Against bare SQL | pt-archiver, s | Against pt-archiver | Memory, MB | Lock p99, ms",
                 &workload::ALL,
             ),
-            Self::Distance => ("Workload | Rows | No delay, s | 10 ms, s | Speed kept | Lock p99, ms", &[SHOP, FLAT]),
+            Self::Distance => (
+                "Workload | No delay, s | 10 ms, s | Speed kept | From the first batch on | Lock p99, ms",
+                &[SHOP, FLAT],
+            ),
             Self::Commands => ("Command on shop | Seconds | Rows a second | Memory, MB", &[SHOP]),
             Self::Load => {
                 ("Workload | Beside | p50, ms | p99, ms | Lock waits | Waited in all, ms | Seconds", &[SHOP, FLAT])
@@ -65,6 +68,8 @@ struct Runs {
     lock_times: Vec<f64>,
     /// For each run: the speed of its last quarter over that of its first.
     staminas: Vec<f64>,
+    /// For each run: the seconds from the start of its first batch to the end of its last.
+    spans: Vec<f64>,
 }
 
 impl Runs {
@@ -74,8 +79,12 @@ impl Runs {
         stage.check(End::Archived).await?;
         let sql = "SELECT JSON_EXTRACT(timings, '$.locked'), row_count, UNIX_TIMESTAMP(completed_at) \
             FROM archive.rowferry_batch WHERE state = 2 ORDER BY completed_at";
+        let span =
+            "SELECT UNIX_TIMESTAMP(MAX(completed_at)) - UNIX_TIMESTAMP(MIN(created_at)) FROM archive.rowferry_batch";
+        let mut ledger = admin(&stage.destination).await?;
+        self.spans.push(query_one(&mut ledger, span).await?.parse(0)?);
         let (mut rows, mut marks) = (0.0, Vec::new());
-        for batch in query(&mut admin(&stage.destination).await?, sql).await? {
+        for batch in query(&mut ledger, sql).await? {
             self.lock_times.push(batch.parse(0)?);
             rows += batch.parse::<f64>(1)?;
             marks.push((rows, batch.parse::<f64>(2)?));
@@ -137,8 +146,14 @@ async fn distance(stage: &mut Stage, workload: Workload) -> Result<()> {
             runs.add(stage, workload, [source.port, destination.port]).await?;
         }
     }
-    let (name, rows, kept) = (workload.name, stage.selected_rows(), 100.0 * near.seconds() / far.seconds());
-    println!("| {name} | {rows} | {:.2} | {:.2} | {kept:.0}% | {:.0} |", near.seconds(), far.seconds(), far.lock_p99());
+    let (name, kept) = (workload.name, 100.0 * near.seconds() / far.seconds());
+    let under_way = 100.0 * quantile(near.spans.clone(), 0.5) / quantile(far.spans.clone(), 0.5);
+    println!(
+        "| {name} | {:.2} | {:.2} | {kept:.0}% | {under_way:.0}% | {:.0} |",
+        near.seconds(),
+        far.seconds(),
+        far.lock_p99()
+    );
     Ok(())
 }
 

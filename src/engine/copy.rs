@@ -151,7 +151,8 @@ impl<'a> Copier<'a> {
 }
 
 async fn insert(to: &mut Session, member: &Member, rows: &[&[u8]]) -> Result<usize, Setback> {
-    let inserted = to.call(async |connection| match member.target().inserter.insert(connection, rows).await {
+    let distant = to.is_distant();
+    let inserted = to.call(async |connection| match member.target().inserter.insert(connection, rows, distant).await {
         Err(InsertError::Database(error)) => Err(error),
         Err(InsertError::Unfit(why)) => Ok::<_, mysql::Error>(Err(why)),
         Ok(count) => Ok(Ok(count)),

@@ -1,33 +1,17 @@
 //! A run from its request to its end.
 
-use std::cell::{Cell, RefCell};
-
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 use tracing::Instrument;
 
-use super::allowance::Allowance;
 use super::control::{Control, Signals};
 use super::keeper::Keeper;
-use super::pass::Pass;
-use super::retry::{PATIENCE, persist};
-use super::route::Route;
-use super::selection::Selection;
-use super::session::{Role, Session};
-use super::shape::Shape;
-use super::tracker::Tracker;
-use super::verify::Check;
-use super::watch::Watch;
-use super::{Failure, Halt, Setback};
+use super::{Failure, Halt, opening};
 use crate::config::{Config, Filter, Job, Mode};
-use crate::mysql::Server;
 use crate::preflight::{self, Scope};
 use crate::store::admission::RunRequest;
 use crate::store::locks::Names;
-use crate::store::plans::Plan;
 use crate::store::{
-    self, Ending, EventKind, Held, Ledger, Origin, Progress, RestoreSelection, Run, RunId, RunOptions, RunState, Store,
-    Wanted,
+    self, Ending, EventKind, Held, Origin, Progress, RestoreSelection, Run, RunId, RunOptions, RunState, Store, Wanted,
 };
 
 /// How many held roots an outcome lists. The ledger has them all.
@@ -95,7 +79,7 @@ async fn start(
     };
     let (mut pass_id, mut progress) = (None, Progress::default());
     let work = async {
-        let pass = prepare((config, job, &run), (&names, &signals), filter.as_ref()).await?;
+        let pass = opening::open((config, job, &run), (&names, &signals), filter.as_ref()).await?;
         let worked = pass.work().await;
         pass.close_spare().await;
         (pass_id, progress) = (Some(pass.record.id), Progress { seconds_left: None, ..pass.tracker.progress() });
@@ -173,95 +157,6 @@ async fn claim(
     signals.wanted.set(run.wanted);
     signals.pace.set(run.pace.0);
     Ok(run)
-}
-
-/// Reads the tables, and joins the job's unfinished pass or starts a new one.
-async fn prepare<'a>(
-    (config, job, run): (&'a Config, &'a Job, &'a Run),
-    (names, signals): (&'a Names, &'a Signals<'a>),
-    filter: Option<&Filter>,
-) -> Result<Pass<'a>, Halt> {
-    let (route, patience) = (Route::new(config, run.mode), (run.origin == Origin::Terminal).then_some(PATIENCE));
-    let read = async || {
-        let (mut from, mut to) = tokio::try_join!(
-            Session::open(&route.from, Role::Scanner, None),
-            Session::open(&route.to, Role::Scanner, None)
-        )?;
-        let shape = Shape::load(job, &route, &mut from, run.mode.copies().then_some(&mut to)).await?;
-        let watch = Watch::start(&mut from, &shape, &route).await?;
-        let clock = Selection::clock(&mut from).await?;
-        tokio::join!(from.close(), to.close());
-        let join = async {
-            let mut connection = config.tracking().connect_tracking().await?;
-            let plan = match run.plan_id {
-                Some(id) => Some(
-                    Plan::read(&mut connection, id)
-                        .await?
-                        .ok_or_else(|| crate::mysql::Error::unexpected(format!("plan {id} is gone")))?,
-                ),
-                None => None,
-            };
-            let clock = plan.as_ref().and_then(|plan| plan.clock).unwrap_or(clock);
-            let joined = (
-                run.join_pass(
-                    &mut connection,
-                    (job, &config.destination.endpoint.database),
-                    &fingerprint(config, job, run),
-                    clock,
-                )
-                .await?,
-                Server::read(&mut connection).await?,
-                plan,
-            );
-            sqlx::Connection::close(connection).await.ok();
-            Ok(joined)
-        };
-        let (record, server, plan) = crate::mysql::within(PATIENCE, join)
-            .await
-            .map_err(|error| Setback::Database { place: "destination".to_owned(), error })?;
-        Ok((shape, watch, record, server, plan))
-    };
-    let (shape, watch, record, server, plan) = persist(signals, patience, read).await?;
-    match (&record.position, record.resumed) {
-        (Some(position), _) => {
-            signals.note(EventKind::Resumed, format!("Resuming pass {} after root {position}", record.id))
-        }
-        (None, true) => signals.note(EventKind::Resumed, format!("Resuming pass {} from its first root", record.id)),
-        (None, false) => {
-            signals.note(EventKind::Started, format!("Started pass {}: {} of {}", record.id, run.mode, job.root_table))
-        }
-    }
-    let check = Check::new(job.verification, run.options.skip_verify);
-    let pass = Pass {
-        selection: Selection::new(filter, record.clock),
-        ledger: Ledger::new(&config.job_schema, server, names, run.job_id, record.id, run.id),
-        tracker: Tracker::new(signals.control, &shape, check),
-        allowance: plan.map(Allowance::new),
-        departed: RefCell::default(),
-        unsettled: Cell::default(),
-        spare: Cell::default(),
-        config,
-        job,
-        run,
-        names,
-        signals,
-        patience,
-        record,
-        route,
-        shape,
-        check,
-        watch,
-    };
-    let layouts: Vec<_> = pass.shape.moving().map(|(_, member)| &*member.layout).collect();
-    pass.with_ledger(async |connection| pass.ledger.save_layouts(connection, &layouts).await).await?;
-    Ok(pass)
-}
-
-/// All that decides which rows a pass takes. A run resumes a pass only if none of it has changed.
-fn fingerprint(config: &Config, job: &Job, run: &Run) -> String {
-    let databases = [&config.source, &config.destination].map(|side| &side.endpoint.database);
-    let parts = serde_json::json!([job.fingerprint(), run.mode, run.plan_id, run.options.restore, databases]);
-    hex::encode(Sha256::digest(parts.to_string()))
 }
 
 fn ending(run: &Run, worked: Result<(), Halt>, signals: &Signals, progress: &Progress) -> Ending {

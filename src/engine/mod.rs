@@ -24,6 +24,7 @@ mod launch;
 mod leftover;
 mod lineage;
 mod member;
+mod opening;
 mod pass;
 mod preview;
 mod pulls;

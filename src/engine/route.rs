@@ -50,7 +50,6 @@ impl Route {
             Session::open(&self.from, Role::Reader, Some((names, Slot::Reader(worker)))),
             Session::open(&self.to, Role::Writer, Some((names, Slot::Writer(worker)))),
         )?;
-        tokio::try_join!(from.measure_link(), to.measure_link())?;
         to.execute(self.constraint_setting()).await?;
         let mut ledger = None;
         if let Some(side) = &self.ledger {

@@ -44,6 +44,7 @@ pub struct Session {
     /// Its timeouts were raised for one large batch.
     stretched: bool,
     pub round_trips: u32,
+    /// The time of its quickest statement, which is about that of the link alone.
     pub quickest: Duration,
 }
 
@@ -53,13 +54,9 @@ impl Session {
         let (connection, server) =
             connected.map_err(|error| Setback::Database { place: side.name.to_owned(), error })?;
         let (settings, patience) = match role {
-            Role::Reader => (
-                format!(
-                    "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; {}, innodb_lock_wait_timeout = 1, lock_wait_timeout = 2",
-                    reader_timeouts(0)
-                ),
-                60,
-            ),
+            Role::Reader => {
+                (format!("{}, innodb_lock_wait_timeout = 1, lock_wait_timeout = 2", reader_timeouts(0)), 60)
+            }
             Role::Writer => {
                 ("SET wait_timeout = 120, innodb_lock_wait_timeout = 3, lock_wait_timeout = 3".to_owned(), 5)
             }
@@ -76,11 +73,16 @@ impl Session {
             round_trips: 0,
             quickest: Duration::MAX,
         };
+        // READ COMMITTED takes no gap locks, which would keep the application and the other workers out.
+        let isolation = |level| format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}");
+        let started = Instant::now();
+        let by_statement = "SELECT @@log_bin AND @@binlog_format = 'STATEMENT'";
         let by_statement =
-            session.query(format!("{settings}; SELECT @@log_bin AND @@binlog_format = 'STATEMENT'")).await?;
-        // READ COMMITTED takes no gap locks, which would set the writers against each other. A statement binlog refuses it.
-        if role == Role::Writer && !by_statement.iter().any(|row| row.flag(0)) {
-            session.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED").await?;
+            session.query(format!("{}; {settings}; {by_statement}", isolation("READ COMMITTED"))).await?;
+        session.quickest = started.elapsed();
+        // A statement binlog refuses writes at that level.
+        if role == Role::Writer && by_statement.iter().any(|row| row.flag(0)) {
+            session.execute(isolation("REPEATABLE READ")).await?;
         }
         if let Some((names, slot)) = slot {
             session.call(async |connection| names.occupy(connection, slot).await).await?;
@@ -102,8 +104,12 @@ impl Session {
 
     /// For statements that may hold keys, which a syntax error would quote.
     pub async fn execute(&mut self, sql: impl Into<String>) -> Result<Vec<u64>, Setback> {
-        self.call(async |connection| mysql::execute(connection, sql).await.map_err(mysql::Error::without_statement))
-            .await
+        let started = Instant::now();
+        let counts = self
+            .call(async |connection| mysql::execute(connection, sql).await.map_err(mysql::Error::without_statement))
+            .await?;
+        self.quickest = self.quickest.min(started.elapsed());
+        Ok(counts)
     }
 
     pub async fn query(&mut self, sql: impl Into<String>) -> Result<Vec<TextRow>, Setback> {
@@ -174,21 +180,14 @@ impl Session {
         }
     }
 
-    /// Work that found nothing to send says nothing about the link.
-    fn count_trip(&mut self, time: Duration) {
-        if time > Duration::from_micros(20) {
-            self.round_trips += 1;
-        }
+    /// Whether a round trip costs more than the server saves on a prepared statement.
+    pub fn is_distant(&self) -> bool {
+        self.quickest > Duration::from_millis(3)
     }
 
-    /// The time of a round trip with no work in it.
-    pub async fn measure_link(&mut self) -> Result<(), Setback> {
-        for _ in 0..2 {
-            let started = Instant::now();
-            self.execute("DO 0").await?;
-            self.quickest = self.quickest.min(started.elapsed());
-        }
-        Ok(())
+    /// Work that found nothing to send was no round trip.
+    fn count_trip(&mut self, time: Duration) {
+        self.round_trips += u32::from(time > self.quickest / 2);
     }
 }
 

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use sqlx::mysql::{MySqlConnectOptions, MySqlPoolOptions, MySqlSslMode};
 use sqlx::{ConnectOptions, MySqlPool};
 
-use super::{Connection, Result, execute, within};
+use super::{Connection, Result, TextRow, query, within};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Undoes the server defaults that would change what a statement does. The time zone and SQL mode stay the server's.
-const NEUTRAL_SESSION: &str = "SET autocommit = 1, completion_type = 'NO_CHAIN', sql_safe_updates = 0, \
+const NEUTRAL_SESSION: &str = "SET NAMES utf8mb4, autocommit = 1, completion_type = 'NO_CHAIN', sql_safe_updates = 0, \
     sql_big_selects = 1, sql_auto_is_null = 0, sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, \
     foreign_key_checks = 1, unique_checks = 1";
 
@@ -72,19 +72,22 @@ impl Endpoint {
 
     /// A connection that reads SQL as the mysql client would: in the server's time zone and SQL mode.
     pub async fn connect(&self) -> Result<Connection> {
-        let attempt = async {
-            let mut connection = self.options().connect().await?;
-            execute(&mut connection, NEUTRAL_SESSION).await?;
-            Ok(connection)
-        };
-        within(CONNECT_TIMEOUT, attempt).await.map_err(|error| error.connecting_to(self))
+        Ok(self.connect_and("DO 0").await?.0)
     }
 
     /// A connection in UTC and a fixed SQL mode.
     pub async fn connect_tracking(&self) -> Result<Connection> {
-        let mut connection = self.connect().await?;
-        execute(&mut connection, TRACKING_SESSION).await?;
-        Ok(connection)
+        Ok(self.connect_and(TRACKING_SESSION).await?.0)
+    }
+
+    /// Sets the session up and runs `sql` in one round trip.
+    pub(super) async fn connect_and(&self, sql: &str) -> Result<(Connection, Vec<TextRow>)> {
+        let attempt = async {
+            let mut connection = self.options().connect().await?;
+            let rows = query(&mut connection, format!("{NEUTRAL_SESSION}; {sql}")).await?;
+            Ok((connection, rows))
+        };
+        within(CONNECT_TIMEOUT, attempt).await.map_err(|error| error.connecting_to(self))
     }
 
     /// A lazy pool of connections like those of [`Self::connect_tracking`]. Never take a named lock on one of them.
@@ -117,6 +120,8 @@ impl Endpoint {
             .pipes_as_concat(false)
             .no_engine_substitution(false)
             .timezone(None)
+            // It would take a round trip of its own.
+            .set_names(false)
             // Statements hold row values.
             .disable_statement_logging();
         if !self.password.expose().is_empty() {

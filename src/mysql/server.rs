@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{Connection, Result, query_one};
+use super::{Connection, Result, TextRow, query_one};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Flavor {
@@ -39,8 +39,13 @@ pub struct Server {
 }
 
 impl Server {
+    pub(super) const SELECT: &str = "SELECT VERSION(), @@max_allowed_packet";
+
     pub async fn read(connection: &mut Connection) -> Result<Self> {
-        let row = query_one(connection, "SELECT VERSION(), @@max_allowed_packet").await?;
+        Self::from_row(&query_one(connection, Self::SELECT).await?)
+    }
+
+    pub(super) fn from_row(row: &TextRow) -> Result<Self> {
         let name = row.text(0);
         let mut numbers = name.split(|c: char| !c.is_ascii_digit()).map(|part| part.parse().unwrap_or(0));
         let mut next = || numbers.next().unwrap_or(0);

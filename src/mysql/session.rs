@@ -1,6 +1,6 @@
 //! Sessions in which rows are read and written exactly, and only through the indexes named.
 
-use super::{Connection, Endpoint, Flavor, Result, Server, execute};
+use super::{Connection, Endpoint, Result, Server};
 
 pub const DATA_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
 pub const LAX_DATA_MODE: &str = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
@@ -19,20 +19,17 @@ pub fn leave_client_settings() -> String {
 impl Endpoint {
     /// A data session: UTC, a fixed SQL mode, and answers in the bytes that are stored.
     pub async fn connect_data(&self) -> Result<(Connection, Server)> {
-        let mut connection = self.connect().await?;
-        let server = Server::read(&mut connection).await?;
-        // Past these limits the optimizer gives up a list of keys for a scan or a join.
-        let lists = match server.flavor {
-            Flavor::MySql => "range_optimizer_max_mem_size = 0",
-            Flavor::MariaDb => "in_predicate_conversion_threshold = 0",
-        };
+        // Past the limits that are lifted here, the optimizer gives up a list of keys for a scan or a join.
+        // Each kind of server reads only its own comment.
         let settings = format!(
-            "SET @client_zone = @@time_zone, @client_mode = @@sql_mode; {}; {}; \
-             SET character_set_results = binary, eq_range_index_dive_limit = 4, {lists}",
+            "SET @client_zone = @@time_zone, @client_mode = @@sql_mode; {}; \
+             SET character_set_results = binary, eq_range_index_dive_limit = 4 \
+             /*!80000 , range_optimizer_max_mem_size = 0, max_execution_time = 0 */ \
+             /*M! , in_predicate_conversion_threshold = 0, max_statement_time = 0 */; {}",
             leave_client_settings(),
-            server.limit_statement_time(0),
+            Server::SELECT,
         );
-        execute(&mut connection, settings).await?;
-        Ok((connection, server))
+        let (connection, rows) = self.connect_and(&settings).await?;
+        Ok((connection, Server::from_row(&rows[0])?))
     }
 }

@@ -59,10 +59,16 @@ impl Inserter {
     }
 
     /// Writes as many of the first rows as suit one statement, and says how many. On an error it has written none.
-    pub async fn insert(&self, connection: &mut Connection, rows: &[&[u8]]) -> Result<usize, InsertError> {
+    /// A `distant` server gets fewer and larger statements.
+    pub async fn insert(
+        &self,
+        connection: &mut Connection,
+        rows: &[&[u8]],
+        distant: bool,
+    ) -> Result<usize, InsertError> {
         let (mut bytes, budget) = (0, self.server.request_bytes());
-        let fitting = rows.iter().take(MOST_PLACEHOLDERS / self.written).take_while(|row| {
-            bytes += row.len() + 12 * self.written;
+        let fitting = rows.iter().take_while(|row| {
+            bytes += row.len() + 4 * self.written;
             bytes < budget
         });
         let rows = &rows[..fitting.count().max(1)];
@@ -70,7 +76,7 @@ impl Inserter {
         if lax {
             mysql::execute(connection, format!("SET sql_mode = '{LAX_DATA_MODE}'")).await?;
         }
-        let inserted = match self.bound_count(rows) {
+        let inserted = match self.bound_count(rows, distant) {
             Some(count) => self.bound(connection, &rows[..count]).await,
             None => self.literal(connection, rows).await,
         };
@@ -80,14 +86,14 @@ impl Inserter {
         inserted
     }
 
-    fn bound_count(&self, rows: &[&[u8]]) -> Option<usize> {
+    fn bound_count(&self, rows: &[&[u8]], distant: bool) -> Option<usize> {
         let plain = rows.iter().take_while(|row| !self.has_typed_json(row)).count();
         let size: usize = rows[..plain].iter().map(|row| row.len()).sum();
-        if plain > 0 && (size > plain * LARGE_ROW || rows[0].len() > self.server.request_bytes() / 2) {
-            return Some(1 << plain.ilog2());
-        }
         let widest = 1 << (MOST_PLACEHOLDERS / self.written).ilog2();
-        BOUND_COUNTS.into_iter().map(|count| count.min(widest)).find(|&count| count <= plain)
+        if plain > 0 && (size > plain * LARGE_ROW || rows[0].len() > self.server.request_bytes() / 2) {
+            return Some(widest.min(1 << plain.ilog2()));
+        }
+        BOUND_COUNTS.into_iter().map(|count| count.min(widest)).find(|&count| count <= plain && !distant)
     }
 
     async fn bound(&self, connection: &mut Connection, rows: &[&[u8]]) -> Result<usize, InsertError> {
