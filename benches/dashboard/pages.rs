@@ -32,6 +32,7 @@ const PAGES: &[&str] = &[
     "/runs/10000/timeline",
     "/runs/10000/held",
     "/batches/500000",
+    "/plans",
     "/locks",
     "/audit-log",
     "/audit-log?actor=nobody",
