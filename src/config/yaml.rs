@@ -17,7 +17,7 @@ pub const MAX_BYTES: usize = 1 << 20;
 const MAX_NODES: usize = 250_000;
 const MAX_EXPANDED_BYTES: usize = 8 * MAX_BYTES;
 /// The library stops at 128 levels, but only after scanning all brackets, in time that grows with depth squared.
-const MAX_BRACKETS: usize = 1000;
+const MAX_BRACKETS: usize = 256;
 const TOO_DEEP: &str = "the file nests more than 128 levels deep, or an alias stands inside its own anchor";
 const TOO_LARGE: &str = "with its aliases expanded, the file has more than 250,000 values or 8 MiB of text: split it";
 

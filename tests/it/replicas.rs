@@ -70,7 +70,9 @@ fn every_server_and_every_watched_channel_must_be_well() {
         run.wait().assert_code(6);
     }
     w.assert_copied(&w.run("copy-only"));
-    w.config["replication"]["servers"] = json!([default_channel]);
+    let monitor =
+        replica.db("").account(&[if is_mariadb() { "REPLICA MONITOR ON *.*" } else { "REPLICATION CLIENT ON *.*" }]);
+    w.config["replication"]["servers"] = json!([default_channel.with("user", &monitor).with("password", &monitor)]);
     w.assert_moved(&w.run("archive"));
 }
 
