@@ -1,6 +1,7 @@
 use jiff::{Timestamp, ToSpan};
 
 use crate::harness::*;
+use crate::notifications::Hook;
 
 fn firing(w: &World) -> String {
     let outcome =
@@ -62,4 +63,24 @@ fn a_firing_is_skipped_while_the_job_is_running() {
     let site = Site::start(&w, &[]);
     site.process.wait_for_output("skipped, since run 1 had not ended");
     assert_eq!(w.destination.count("rowferry_run"), 1);
+}
+
+#[test]
+fn a_schedule_that_needs_review_proposes_one_plan_and_runs_it_once_it_is_approved() {
+    let (mut w, hook) = (World::shop(30), Hook::start(&[]));
+    w.config["notifications"] = json!([hook.config()]);
+    w.config["jobs"]["job"]["schedule"] = json!({"cron": "* * * * * *", "mode": "purge"});
+    let sites = [(); 2].map(|()| Site::start(&w, &[]));
+    hook.wait_for("Plan 1 (purge of job, 140 rows) awaits review");
+    let later_firings = "rowferry_schedule s, rowferry_plan p WHERE s.fired_at > p.built_at + INTERVAL 1 SECOND";
+    eventually("it has fired again", || w.destination.count(later_firings) > 0);
+    assert_eq!(["rowferry_plan", "rowferry_run"].map(|table| w.destination.count(table)), [1, 0]);
+
+    sites[0].api("reviewer").post("/api/v1/plans/1/approve", json!({})).assert_status(200);
+    hook.wait_for("Run 1 (purge of job) is done");
+    eventually("an empty plan holds nothing up", || w.destination.count("rowferry_plan WHERE root_count = 0") > 1);
+    assert_eq!(w.destination.sql("SELECT plan_id, origin FROM rowferry_run"), [["1", "schedule"]]);
+    assert_eq!(hook.texts().len(), 2, "{:?}", hook.texts());
+    sites[0].process.signal("TERM");
+    w.assert_purged(&sites[0].process.wait());
 }
