@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 fn files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
         Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.with_extension("rs")],
+        Err(_) => path.extension().filter(|kind| *kind == "rs").map(|_| path.to_owned()).into_iter().collect(),
     }
 }
 
@@ -47,7 +47,10 @@ fn a_module_imports_only_from_the_layers_above_it_and_only_cli_prints() {
             barred.retain(|other| *other != module);
             // The dashboard reaches a run through the tracking tables alone.
             barred.extend((module == "web").then_some("engine"));
-            for file in files(&source.join(module)) {
+            for file in files(&source.join(module))
+                .into_iter()
+                .chain(Some(source.join(format!("{module}.rs"))).filter(|file| file.exists()))
+            {
                 let code = fs::read_to_string(&file).unwrap();
                 let code: String = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
                 let wrong = imports(&code).into_iter().filter(|name| barred.contains(name));
