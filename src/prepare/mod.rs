@@ -5,7 +5,6 @@ mod defaults;
 mod dialect;
 mod grants;
 mod table;
-mod widen;
 
 use std::fmt;
 

@@ -3,9 +3,8 @@ use itertools::Itertools;
 use super::Preparation;
 use super::defaults::{Defaults, Filler};
 use super::dialect::Dialect;
-use super::widen::widened;
 use crate::mysql::{ident, qualified};
-use crate::schema::{Column, Fit, Index, Kind, Table};
+use crate::schema::{Column, Fit, Index, Kind, Table, widened};
 
 /// Enough of a long text to look it up by, in any charset and row format.
 const PREFIX: u32 = 191;

@@ -12,6 +12,7 @@ mod read;
 mod stamp;
 mod table;
 mod trigger;
+mod widen;
 
 pub use collation::Collation;
 pub use column::{Column, Kind};
@@ -25,3 +26,4 @@ pub use read::{table_names, tables};
 pub use stamp::{trigger_and_constraint_stamp, trigger_stamp};
 pub use table::{Fill, Index, Table};
 pub use trigger::{Event, Trigger, triggers};
+pub use widen::widened;

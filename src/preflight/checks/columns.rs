@@ -3,7 +3,7 @@
 use crate::mysql::qualified;
 use crate::preflight::facts::{Facts, Side};
 use crate::preflight::{Code, Finding};
-use crate::schema::{Column, Fit, Table};
+use crate::schema::{Column, Fit, Table, widened};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let Some(receiver) = facts.receiver() else { return Vec::new() };
@@ -102,12 +102,15 @@ impl Pair<'_> {
         }
         let add = self.receiver.alter(self.table, &format!("ADD {}", self.from.definition()));
         let message = "The source has this column and the archive does not, so its values would be lost.";
-        Some(self.error(Code::MissingColumn, message, self.or_prepare(&add)))
+        let remedy = format!(
+            "Run `{}`, which gives archived rows the source's default. Or add that DEFAULT, if there is one, to:\n{add}",
+            self.facts.prepare_command()
+        );
+        Some(self.error(Code::MissingColumn, message, remedy))
     }
 
     fn going_out(&self, to: &Column) -> Option<Finding> {
         let from = self.from;
-        let like_source = self.or_prepare(&modify(self.receiver, self.table, from, from.nullable || to.nullable));
         if to.generated && !from.generated {
             let message = "It is generated here and stored in the source, so the source's values cannot be written.";
             let remedy = format!("Make it a plain column:\n{}", modify(self.receiver, self.table, from, from.nullable));
@@ -117,7 +120,13 @@ impl Pair<'_> {
             Fit::Narrower => {
                 let (here, there) = (to.describe_type(), from.describe_type());
                 let message = format!("It is {here}, which cannot hold every value of the source's {there} exactly.");
-                Some(self.error(Code::NarrowerColumn, message, like_source))
+                let alter = |column: &Column| modify(self.receiver, self.table, column, from.nullable || to.nullable);
+                // The source's own type could round or cut what is archived already.
+                let remedy = match widened(to, from) {
+                    Some(both) => self.or_prepare(&alter(&both)),
+                    None => format!("No type holds both. Convert the column, if its values allow:\n{}", alter(from)),
+                };
+                Some(self.error(Code::NarrowerColumn, message, remedy))
             }
             _ if from.nullable && !to.nullable => {
                 let remedy = self.or_prepare(&modify(self.receiver, self.table, to, true));

@@ -2,6 +2,7 @@
 //! that nobody copied.
 
 use super::yaml_key;
+use crate::config::is_name;
 use crate::graph::Edge;
 use crate::mysql::{ident, qualified};
 use crate::preflight::facts::Facts;
@@ -57,6 +58,13 @@ fn finding(facts: &Facts, key: &ForeignKey) -> Finding {
     let remedy = if key.crosses_schemas() {
         format!(
             "A job stays within one schema. Leave {} out of the job, or drop the constraint:\n{drop}",
+            key.referenced_table
+        )
+    } else if let Some(name) = key.columns.iter().chain([&key.table]).find(|name| !is_name(name)) {
+        format!(
+            "A job cannot name {}: its names have only letters, digits and underscores. Rename it, leave {} out of \
+             the job, or drop the constraint:\n{drop}",
+            ident(name),
             key.referenced_table
         )
     } else {

@@ -141,3 +141,13 @@ fn the_archives_constraints_matter_only_where_they_are_enforced() {
     w.config["safety"] = json!({"disable_foreign_key_checks": false});
     assert_finds(&w, "archive", &["archive-constraint?"]);
 }
+
+#[test]
+fn a_constraint_from_a_table_that_no_job_can_name_has_a_remedy_that_works() {
+    let mut w = World::new();
+    w.create("CREATE TABLE posts (id INT PRIMARY KEY)");
+    w.source.load("CREATE TABLE `old-votes` (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES posts (id))");
+    w.job("posts", "1=1", []);
+    let refused = w.run("validate");
+    assert!(!refused.assert_code(3).assert_says("cannot name `old-votes`").output().contains("table: old-votes"));
+}

@@ -42,6 +42,15 @@ fn every_narrower_column_is_found_and_cured_by_its_remedy() {
 }
 
 #[test]
+fn the_remedy_for_a_narrower_column_keeps_what_is_archived() {
+    let w = pair("a DECIMAL(14, 2)", "a DECIMAL(8, 4)");
+    w.destination.load("INSERT INTO t VALUES (1, 1.2345)");
+    paste_remedies(&w, &assert_finds(&w, "archive", &["narrower-column"]));
+    assert_finds(&w, "archive", &[]);
+    assert_eq!(w.destination.value("SELECT a FROM t"), "1.2345");
+}
+
+#[test]
 fn a_column_that_the_archive_computes_otherwise_is_pointed_out() {
     let w = pair("a INT, b INT AS (a * 2) STORED", "a INT, b INT AS (a * 3) STORED");
     paste_remedies(&w, &assert_finds(&w, "archive", &["generated-column?"]));

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::schema::{Column, Fit, Kind};
+use super::{Column, Fit, Kind};
 
 /// `None` where no type holds both exactly.
 pub fn widened(archive: &Column, wanted: &Column) -> Option<Column> {
