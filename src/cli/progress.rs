@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 
+use super::table::counted;
 use super::{BARS, print, print_error};
 use crate::engine::{Control, Status};
 
@@ -11,10 +12,10 @@ pub async fn show<T>(control: &Control, lines_every: Option<Duration>, json: boo
     let bar = BARS.add(ProgressBar::no_length());
     let drawing = async {
         let style = |template| ProgressStyle::with_template(template).expect("it is valid").progress_chars("━╸ ");
-        let (counted, uncounted) = (style("{percent:>3}% {bar:24} {wide_msg}"), style("{spinner} {wide_msg}"));
+        let (measured, unmeasured) = (style("{percent:>3}% {bar:24} {wide_msg}"), style("{spinner} {wide_msg}"));
         loop {
             let status = control.status.borrow().clone();
-            bar.set_style(if status.progress.roots_total.is_some() { counted.clone() } else { uncounted.clone() });
+            bar.set_style(if status.progress.roots_total.is_some() { measured.clone() } else { unmeasured.clone() });
             bar.update(|state| {
                 state.set_len(status.progress.roots_total.unwrap_or(0).max(status.progress.roots_done));
                 state.set_pos(status.progress.roots_done);
@@ -43,7 +44,7 @@ fn line(Status { progress, waiting }: &Status) -> String {
     }
     parts.extend(progress.seconds_left.map(|seconds| format!("{} left", HumanDuration(Duration::from_secs(seconds)))));
     if progress.roots_held > 0 {
-        parts.push(format!("{} roots held back", HumanCount(progress.roots_held)));
+        parts.push(format!("{} held back", counted(progress.roots_held, "root")));
     }
     parts.extend(waiting.iter().map(|reason| format!("waiting: {reason}")));
     parts.join(" · ")

@@ -52,6 +52,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
         print(text)?
     }
     if !args.yes {
+        args.flags.check(&config, job, Mode::Restore).await?;
         confirm("Restore them?").await?;
     }
     running::run(globals, &config, Mode::Restore, &args.flags, running::Takes::Archived(selection)).await

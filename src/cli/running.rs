@@ -7,6 +7,7 @@ use super::{Exit, Failure, Globals, Outcome, print_error, progress, summary, unl
 use crate::config::{Config, Job, Mode};
 use crate::engine::{self, Control, Launch};
 use crate::notify::{Courier, Notice};
+use crate::preflight::{self, Scope};
 use crate::store::admission::RunRequest;
 use crate::store::{Origin, RestoreSelection, Run, RunOptions};
 
@@ -27,6 +28,15 @@ pub struct Flags {
     /// Stop after this time, such as 90m or 2h, once the batch under way is done
     #[arg(long, value_name = "TIME", value_parser = interval)]
     max_duration: Option<Duration>,
+}
+
+impl Flags {
+    /// Fails as the run would, so that nobody is asked about a run that cannot start.
+    pub async fn check(&self, config: &Config, job: &Job, mode: Mode) -> Outcome {
+        let scope = Scope { mode, force_triggers: self.force_triggers, only_unskippable: self.skip_validate_preflight };
+        let report = preflight::check(config, job, scope).await;
+        if report.passed() { Ok(()) } else { Err(failure(engine::Failure::Checks(report))) }
+    }
 }
 
 /// Which roots a run is for.

@@ -15,10 +15,11 @@ pub fn of_outcome(outcome: &Outcome) -> String {
         let rest = progress.roots_held.saturating_sub(held.len() as u64);
         let rest = (rest > 0).then(|| format!("\n  and {} more, listed in the table rowferry_held", number(rest)));
         let count = counted(progress.roots_held, "root");
-        parts.push(format!(
-            "{count} held back, to be tried again by the next pass:{}",
-            listed.chain(rest).collect::<String>()
-        ));
+        let next = match mode {
+            Mode::Restore => " in the archive. Once the cause is gone, give the same command again",
+            _ => ", to be tried again by the next pass",
+        };
+        parts.push(format!("{count} held back{next}:{}", listed.chain(rest).collect::<String>()));
     }
     parts.extend(outcome.reason.clone().filter(|_| outcome.exit_code == 6));
     parts.join("\n\n")

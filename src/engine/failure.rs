@@ -6,7 +6,7 @@ use crate::store::locks::Holder;
 /// Why a run did not start, or did not reach its end.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    #[error("{0}\nThe run did not start, and nothing has changed.")]
+    #[error("the checks failed.\n\n{0}\nThe run did not start, and nothing has changed.")]
     Checks(Report),
     #[error(transparent)]
     Refused(Refusal),

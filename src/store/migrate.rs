@@ -30,7 +30,11 @@ impl Store {
 
     /// Whether there are tracking tables to read, after bringing older ones up to date. It creates none.
     pub async fn open_existing(&self) -> mysql::Result<bool> {
-        let mut connection = self.endpoint.connect_tracking().await?;
+        let mut connection = match self.endpoint.connect_tracking().await {
+            // The schema itself need not exist before the first `prepare`.
+            Err(error) if error.class == ErrorClass::Missing => return Ok(false),
+            connected => connected?,
+        };
         let found = version(&mut connection).await?;
         if (1..MIGRATIONS.len()).contains(&found) {
             apply(&mut connection).await?;

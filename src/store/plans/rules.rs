@@ -103,7 +103,7 @@ impl Demand {
             " A `review` block was recorded for its tables, and binds every job and config until an admin lifts it.";
         format!(
             "{mode} of job {name} needs a plan with {count} approval{}.{} Propose one in the dashboard or through the API. \
-             Once it is approved, run it there, or with `rowferry {mode} --plan ID`.",
+             Once it is approved, run it there, or with `rowferry {mode} --job {name} --plan ID`.",
             if count == 1 { "" } else { "s" },
             if self.is_recorded { recorded } else { "" },
         )
