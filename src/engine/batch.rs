@@ -158,7 +158,8 @@ impl<'a> Attempt<'a> {
             relay(self.links, copier, most_bytes, async |from| walk.next(from).await).await?;
             return Ok(Survey::by_table(shape, walk.harvest));
         }
-        let survey = Survey::take(&mut self.links.from, manner, &self.batch.roots, most_in_a_family).await?;
+        let Links { from, to, .. } = &mut *self.links;
+        let survey = Survey::take(from, Some(to), manner, &self.batch.roots, most_in_a_family).await?;
         let Some(copier) = copier else { return Ok(survey) };
         relay(self.links, copier, most_bytes, survey.rows(shape)).await?;
         Ok(survey)

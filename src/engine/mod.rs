@@ -7,6 +7,7 @@ mod allowance;
 mod appraisal;
 mod audit;
 mod batch;
+mod claims;
 mod conflict;
 mod control;
 mod copy;

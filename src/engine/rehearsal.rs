@@ -112,7 +112,7 @@ impl<'a> Rehearsal<'a> {
                 most_rows: if roots.len() == 1 { most_in_a_family } else { MOST_ROWS },
                 is_absent: &|table, key| self.departed.contains(table, key),
             };
-            match Survey::take(&mut self.session, manner, &roots, most_in_a_family).await {
+            match Survey::take(&mut self.session, None, manner, &roots, most_in_a_family).await {
                 Ok(survey) => self.count(&roots, &survey).await?,
                 Err(Setback::Holds(holds)) => {
                     let held: KeySet = holds.iter().map(|hold| hold.key.as_slice()).collect();

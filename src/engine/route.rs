@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Setback;
 use super::session::{Role, Session, Side};
 use crate::config::{Config, Mode};
+use crate::graph::Graph;
 use crate::store::locks::{Names, Slot};
 
 /// What a statement costs a server that is next door.
@@ -19,6 +20,8 @@ pub struct Route {
     /// Set where the ledger is not on the server that rows go to.
     ledger: Option<Side>,
     checks_constraints: bool,
+    /// For a restore: all jobs of the config, since they share the archive.
+    pub jobs: Vec<Graph>,
 }
 
 impl Route {
@@ -32,7 +35,8 @@ impl Route {
             Mode::Restore => (archive, source, Some(tracking)),
         };
         let checks_constraints = mode == Mode::Restore || !config.safety.disable_foreign_key_checks;
-        Self { mode, from, to, ledger, checks_constraints }
+        let jobs = config.jobs.values().filter(|_| mode == Mode::Restore).map(Graph::new).collect();
+        Self { mode, from, to, ledger, checks_constraints, jobs }
     }
 
     /// Where the ledger is.

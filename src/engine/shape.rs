@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Setback;
+use super::claims::Claim;
 use super::member::{Member, describe};
 use super::route::Route;
 use super::session::Session;
@@ -24,6 +25,8 @@ pub struct Shape {
     pub links: Vec<Link>,
     /// The constraints that pointed into the job's tables when the run began.
     pub constraints: Vec<ForeignKey>,
+    /// Only a run that restores has any.
+    pub claims: Vec<Claim>,
 }
 
 /// Columns of a parent that some relation refers to.
@@ -84,7 +87,7 @@ impl Shape {
             let target = targets.next().zip(to.as_deref());
             members.insert(id, Member::new(mode, (origin, from), target, &graph.tables[id].primary_key, &referenced)?);
         }
-        if let Some(to) = to.filter(|_| mode == Mode::Restore) {
+        if let Some(to) = to.as_deref_mut().filter(|_| mode == Mode::Restore) {
             let source = &route.to.endpoint.database;
             let triggers = to.call(async |connection| schema::triggers(connection, source, moving).await).await?;
             for target in members.values_mut().filter_map(|member| member.to.as_mut()) {
@@ -97,8 +100,12 @@ impl Shape {
             constraints =
                 from.call(async |connection| schema::incoming_foreign_keys(connection, database, moving).await).await?;
         }
-        let mut shape = Self { mode, graph, members, steps: Vec::new(), links: Vec::new(), constraints };
+        let mut shape =
+            Self { mode, graph, members, steps: Vec::new(), links: Vec::new(), constraints, claims: Vec::new() };
         shape.add_steps(database)?;
+        if let Some(to) = to.filter(|_| mode == Mode::Restore) {
+            shape.add_claims(route, from, to).await?;
+        }
         Ok(shape)
     }
 
@@ -184,6 +191,12 @@ impl Shape {
 }
 
 impl Step {
+    /// A step that is only joined, from its child, and never walked.
+    pub fn joining(edge: Edge) -> Self {
+        let (by, yield_bytes) = Default::default();
+        Self { edge, link: 0, by, index: None, backed: true, restricts: false, matches: None, yield_bytes }
+    }
+
     /// What joins a child to its parent, given their qualifiers.
     pub fn link_condition(&self, parent: &str, child: &str) -> String {
         let equal =
@@ -199,7 +212,7 @@ pub fn match_condition(edge: &Edge, qualifier: &str) -> Option<String> {
     (!edge.matches.is_empty()).then(|| terms.format(" AND ").to_string())
 }
 
-fn is_behind(key: &ForeignKey, edge: &Edge, database: &str, child: &str, parent: &str) -> bool {
+pub fn is_behind(key: &ForeignKey, edge: &Edge, database: &str, child: &str, parent: &str) -> bool {
     (key.schema == database && key.table == child && key.referenced_table == parent)
         && key.columns.len() == edge.foreign_key.len()
         && key.pairs_up(&edge.foreign_key, &edge.references)

@@ -8,7 +8,7 @@ use super::lineage::{Lineage, Row, heights};
 use super::session::Session;
 use super::shape::{Shape, Step};
 use super::walk::{Absent, Harvest, Manner, Walk};
-use super::{Hold, Setback};
+use super::{Hold, Setback, claims};
 use crate::config::{Action, Mode};
 use crate::graph::{ROOT, TableId};
 use crate::row::{Lock, Projection, Tuples};
@@ -45,7 +45,10 @@ enum Cause<'a> {
 
 impl Shape {
     pub fn needs_survey(&self) -> bool {
-        self.has_cycles() || self.has_blockers() || (self.mode == Mode::Restore && self.has_shared_rows())
+        self.has_cycles()
+            || self.has_blockers()
+            || !self.claims.is_empty()
+            || (self.mode == Mode::Restore && self.has_shared_rows())
     }
 
     pub fn has_shared_rows(&self) -> bool {
@@ -78,16 +81,18 @@ impl Survey {
         }
     }
 
-    /// Fails with [`Setback::Holds`] if any root must stay.
+    /// Fails with [`Setback::Holds`] if any root must stay. Without `target`, a restore also counts the rows that
+    /// wait for another job's.
     pub async fn take(
         session: &mut Session,
+        target: Option<&mut Session>,
         manner: Manner<'_>,
         roots: &Tuples,
         most_in_a_family: usize,
     ) -> Result<Self, Setback> {
         let shape = manner.shape;
         let (harvest, stuck) = match shape.mode {
-            Mode::Restore => walk_restorable(session, manner, roots).await?,
+            Mode::Restore => walk_unclaimed(session, target, manner, roots).await?,
             _ => (Walk::start(session, manner, roots).await?.finish(session).await?, Vec::new()),
         };
         let with_sizes = harvest.rows() > most_in_a_family || manner.projection == Projection::Sizes;
@@ -141,14 +146,42 @@ impl Cause<'_> {
     }
 }
 
+/// Leaves out the rows that wait for a family of another job, unless that family would not bring back all under them.
+async fn walk_unclaimed<'a>(
+    archive: &mut Session,
+    source: Option<&mut Session>,
+    manner: Manner<'a>,
+    roots: &Tuples,
+) -> Result<(Harvest, Vec<(TableId, usize, Cause<'a>)>), Setback> {
+    let whole = walk_restorable(archive, manner, roots, Absent::default()).await?;
+    let Some(source) = source else { return Ok(whole) };
+    let claimed = claims::find(archive, source, manner.shape, &whole.0).await?;
+    if claimed.count == 0 {
+        return Ok(whole);
+    }
+    let (harvest, stuck) = walk_restorable(archive, manner, roots, claimed.rows).await?;
+    let left = whole.0.rows().saturating_sub(harvest.rows());
+    if claimed.may_strand && left > claimed.count {
+        return Ok(whole);
+    }
+    if stuck.is_empty() {
+        tracing::warn!(
+            "Rows that also belong to an archived family of another job stay in the archive, and come back with it: {left} ({})",
+            claimed.links.join(", ")
+        );
+    }
+    Ok((harvest, stuck))
+}
+
 /// A row that also belongs to a family that stays in the archive stays with that one, and comes back with it.
 /// Gives the rest, and those of them that cannot come back without a row that stays.
 async fn walk_restorable<'a>(
     session: &mut Session,
     manner: Manner<'a>,
     roots: &Tuples,
+    mut staying: Absent,
 ) -> Result<(Harvest, Vec<(TableId, usize, Cause<'a>)>), Setback> {
-    let (shape, mut staying) = (manner.shape, Absent::default());
+    let shape = manner.shape;
     loop {
         let is_absent = |table, key: &[u8]| staying.contains(table, key) || (manner.is_absent)(table, key);
         let harvest =

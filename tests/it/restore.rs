@@ -75,6 +75,15 @@ fn without_an_answer_or_with_a_wrong_request_nothing_is_restored() {
 }
 
 #[test]
+fn a_restore_that_would_fail_its_checks_says_so_before_it_asks() {
+    let (w, _) = archived_shop(3);
+    w.source.load("CREATE TRIGGER noted BEFORE INSERT ON orders FOR EACH ROW SET NEW.note = NEW.note");
+    let refused = w.run("restore --key 1");
+    assert!(!refused.assert_code(3).assert_says("--force-triggers").output().contains("[y/N]"));
+    assert!(!refused.output().contains("error: error"));
+}
+
+#[test]
 fn a_source_row_with_the_same_key_is_never_overwritten() {
     let (w, _) = archived_shop(9);
     w.source.load("INSERT INTO orders (id, status, note) VALUES (1, 'open', 'new')");
@@ -118,6 +127,53 @@ fn a_row_of_two_families_comes_back_with_the_second() {
     w.run("audit").assert_ok();
 }
 
+/// Job `job` archives people and job `films` archives films. Loan 1 is person 1's of film 1, and has a fee.
+fn two_jobs(fees_under_people: &str) -> (World, Rows) {
+    let mut w = World::new();
+    w.create(
+        "CREATE TABLE people (id INT PRIMARY KEY); CREATE TABLE films (id INT PRIMARY KEY);
+         CREATE TABLE loans (id INT PRIMARY KEY, person_id INT, film_id INT,
+           FOREIGN KEY (person_id) REFERENCES people (id), FOREIGN KEY (film_id) REFERENCES films (id));
+         CREATE TABLE fees (id INT PRIMARY KEY, loan_id INT, FOREIGN KEY (loan_id) REFERENCES loans (id))",
+    );
+    w.source.load(
+        "INSERT INTO people VALUES (1), (2); INSERT INTO films VALUES (1), (2);
+         INSERT INTO loans VALUES (1, 1, 1), (2, 1, 2), (3, 2, 1); INSERT INTO fees VALUES (1, 1)",
+    );
+    let loans = |key, action: &str| [relation("loans", key, [relation("fees", "loan_id", []).with("action", action)])];
+    w.config["jobs"]["films"] = w.job("films", "id = 1", loans("film_id", "move")).clone();
+    w.job("people", "id = 1", loans("person_id", fees_under_people));
+    let original = w.rows(&w.source);
+    w.run_args(&["archive", "--job", "films"]).assert_ok();
+    w.run("archive").assert_ok();
+    (w, original)
+}
+
+fn restore_first_root(w: &World, job: &str) -> Outcome {
+    w.run_args(&["restore", "--job", job, "--key", "1", "--yes"])
+}
+
+#[test]
+fn a_row_of_two_jobs_comes_back_with_the_second_in_either_order() {
+    for [first, second] in [["job", "films"], ["films", "job"]] {
+        let (w, original) = two_jobs("move");
+        restore_first_root(&w, first).assert_ok().assert_says("archived family of another job");
+        assert_eq!(w.destination.count("loans WHERE id = 1"), 1);
+        restore_first_root(&w, second).assert_ok();
+        assert_all_back(&w, &original);
+        w.run_args(&["audit"]).assert_ok();
+    }
+}
+
+#[test]
+fn a_row_is_not_left_to_a_job_that_would_not_bring_back_its_children() {
+    let (w, original) = two_jobs("block");
+    restore_first_root(&w, "films").assert_ok().assert_says("1 root held back").assert_says("same command again");
+    restore_first_root(&w, "job").assert_ok();
+    restore_first_root(&w, "films").assert_ok();
+    assert_all_back(&w, &original);
+}
+
 #[test]
 fn replies_come_back_after_what_they_answer() {
     let mut w = World::new();
@@ -147,6 +203,14 @@ fn a_family_whose_lookup_row_is_gone_stays_in_the_archive_and_the_rest_come_back
     w.run("restore --run 1 --yes").assert_ok().assert_says("1 root held back").assert_says("kinds");
     assert_eq!(w.source.column("SELECT id FROM posts ORDER BY id"), ["1", "3"]);
     assert_eq!(w.destination.column("SELECT id FROM posts"), ["2"]);
+}
+
+#[test]
+fn status_and_audit_answer_before_the_archive_exists() {
+    let mut w = World::shop(3);
+    w.config["destination"]["database"] = json!("not_made_yet");
+    w.run("status").assert_ok().assert_says("never run");
+    w.run("audit").assert_ok().assert_says("nothing in the archive");
 }
 
 #[test]
