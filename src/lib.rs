@@ -3,6 +3,7 @@
 //! The modules stand in layers, one to a paragraph. A module imports only from the paragraphs above its own.
 
 pub mod mysql;
+pub mod wording;
 
 pub mod config;
 pub mod schema;

@@ -3,6 +3,8 @@
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::HumanCount;
 
+pub use crate::wording::with_noun as counted;
+
 /// Columns from the one at `numbers_from` on are set to the right.
 pub fn columns(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>, numbers_from: usize) -> String {
     let mut table = Table::new();
@@ -18,16 +20,4 @@ pub fn columns(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>, num
 
 pub fn number(count: u64) -> String {
     HumanCount(count).to_string()
-}
-
-/// `1 row`, `2,000 rows`, `3 batches`.
-pub fn counted(count: u64, noun: &str) -> String {
-    let ending = if count == 1 {
-        ""
-    } else if noun.ends_with("ch") {
-        "es"
-    } else {
-        "s"
-    };
-    format!("{} {noun}{ending}", number(count))
 }

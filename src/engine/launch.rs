@@ -13,6 +13,7 @@ use crate::store::locks::Names;
 use crate::store::{
     self, Ending, EventKind, Held, Origin, Progress, RestoreSelection, Run, RunId, RunOptions, RunState, Store, Wanted,
 };
+use crate::wording::with_noun;
 
 /// How many held roots an outcome lists. The ledger has them all.
 const HELD_LISTED: u32 = 20;
@@ -160,7 +161,12 @@ async fn claim(
 }
 
 fn ending(run: &Run, worked: Result<(), Halt>, signals: &Signals, progress: &Progress) -> Ending {
-    let again = if run.origin == Origin::Terminal { "Run the same command again" } else { "Launch the job again" };
+    let again = match (run.origin, run.mode, run.plan_id) {
+        (Origin::Terminal, ..) => "Run the same command again",
+        (_, _, Some(_)) => "Run its plan again",
+        (_, Mode::Restore, _) => "Restore the same roots again",
+        _ => "Launch the job again",
+    };
     let data = match run.mode {
         Mode::Archive | Mode::Restore => {
             "No row is lost: none was deleted without a committed copy, and no family is split"
@@ -184,10 +190,10 @@ fn ending(run: &Run, worked: Result<(), Halt>, signals: &Signals, progress: &Pro
             (EventKind::Failed, RunState::Failed, failure.exit_code(), Some(reason))
         }
     };
-    let done = format!(
-        "Done: {} rows of {} roots, with {} roots held back",
-        progress.rows, progress.roots_moved, progress.roots_held
-    );
+    let mut done = format!("Done: {} of {}", with_noun(progress.rows, "row"), with_noun(progress.roots_moved, "root"));
+    if progress.roots_held > 0 {
+        done += &format!(", with {} held back", with_noun(progress.roots_held, "root"));
+    }
     let message = reason.clone().unwrap_or(done);
     if state == RunState::Failed {
         tracing::error!("{}", message.lines().next().unwrap_or_default())

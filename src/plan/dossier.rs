@@ -7,6 +7,7 @@ use crate::config::Mode;
 use crate::mysql;
 use crate::store::Store;
 use crate::store::plans::{Basis, Plan, PlanId, Remark};
+use crate::wording::with_noun;
 
 #[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Dossier {
@@ -65,10 +66,8 @@ impl Dossier {
 }
 
 fn consequence(plan: &Plan, source: &str) -> String {
-    let counted =
-        |count: u64, noun| format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" });
     let tables = plan.tables.iter().filter(|table| table.rows > 0).count() as u64;
-    let deletes = format!("Deletes {} from {} on {source}", counted(plan.rows, "row"), counted(tables, "table"));
+    let deletes = format!("Deletes {} from {} on {source}", with_noun(plan.rows, "row"), with_noun(tables, "table"));
     match (plan.mode, plan.copies()) {
         _ if plan.rows == 0 => format!("Deletes nothing on {source}: no root is eligible."),
         (Mode::Purge, 0) => format!("{deletes}. None has a copy in the archive."),

@@ -65,7 +65,7 @@ impl Report {
 
     /// `2 errors, 1 warning`
     pub fn tally(&self) -> String {
-        let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let count = |count: usize, noun| crate::wording::with_noun(count as u64, noun);
         format!("{}, {}", count(self.errors().count(), "error"), count(self.warnings().count(), "warning"))
     }
 }

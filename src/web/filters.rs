@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use super::links;
 use crate::store::Moment;
+use crate::wording::with_noun;
 
 /// A count, behind however many references a template has put on it.
 pub trait Number {
@@ -104,15 +105,6 @@ pub fn job_url(name: impl Display, _: &dyn Values) -> Result<String> {
 #[askama::filter_fn]
 pub fn asset(name: impl Display, _: &dyn Values) -> Result<String> {
     Ok(super::assets::url(&name.to_string()))
-}
-
-pub fn with_noun(number: u64, noun: &str) -> String {
-    let ending = match number {
-        1 => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{} {noun}{ending}", HumanCount(number))
 }
 
 pub fn span(millis: u64) -> String {

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::filters::with_noun;
 use super::standing::{Standing, Tone};
 use crate::store::plans::{Plan, PlanState, PlanTable, Rule};
+use crate::wording::with_noun;
 
 impl Plan {
     pub(super) fn standing(&self) -> Standing {

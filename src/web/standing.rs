@@ -1,8 +1,9 @@
 //! A run's state in words: what is happening, why, and what to do about it.
 
-use super::filters::{span, with_noun};
+use super::filters::span;
 use crate::config::Mode;
 use crate::store::{Run, RunState, Wanted};
+use crate::wording::with_noun;
 
 /// Which colour goes with a word. Red is for deletion and failure only.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]

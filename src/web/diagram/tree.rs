@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::Marks;
 use crate::config::Action;
 use crate::graph::{Edge, Graph, ROOT, TableId};
-use crate::web::filters::with_noun;
+use crate::wording::with_noun;
 
 /// One box, with the line that leads to it.
 #[derive(Debug, Clone, Default)]

@@ -16,6 +16,7 @@ use crate::store::{Moment, Origin, Run, RunState, Slice};
 use crate::web::live::{self, Snapshot};
 use crate::web::standing::Tone;
 use crate::web::{App, Frame, Problem, Route, Visitor, filters, source_health};
+use crate::wording::with_noun;
 
 const RECENT_RESULTS: usize = 10;
 const NEXT_SCHEDULED: usize = 5;
@@ -101,7 +102,7 @@ impl Attention {
             PlanState::Approved if plan.origin != Origin::Schedule => "Open the plan",
             _ => return None,
         };
-        let (standing, rows) = (plan.standing(), filters::with_noun(plan.rows, "row"));
+        let (standing, rows) = (plan.standing(), with_noun(plan.rows, "row"));
         let stage = if plan.awaits_review() { "is awaiting review" } else { "is ready to run" };
         let title = format!("Plan {} of {} {stage}", plan.id, plan.job);
         let text = format!("{} of {rows}, proposed by {}. {}", plan.mode, plan.author, standing.headline);

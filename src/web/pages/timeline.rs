@@ -5,6 +5,7 @@ use askama::Template;
 use askama_web::WebTemplate;
 
 use crate::accounts::Role;
+use crate::config::Mode;
 use crate::store::run_history::{Event, HeldRoot};
 use crate::store::{EventKind, Page, Run, RunId, Slice};
 use crate::web::input::Paging;

@@ -58,7 +58,9 @@ fn the_search_box_finds_a_root_shows_its_family_and_restores_it() {
         .tick("Go ahead")
         .fill("Type job", "job")
         .click("Restore");
-    browser.wait_for("Restored 133 rows");
+    browser.wait_for("Restored 133 rows").wait_for("INSERT triggers may fire");
+    browser.open("/runs/2/timeline").wait_for("Done: 7 rows of 1 root");
+    browser.open("/runs/2/held").wait_for("They stay in the archive");
     assert!(w.rows(&w.source) == before && w.rows(&w.destination).is_empty());
     browser.open("/audit-log").wait_for("root 7 in the archive").wait_for("restore of job: the roots 7");
 
