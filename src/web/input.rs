@@ -3,11 +3,13 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
+use strum::VariantArray;
 
 use super::Problem;
 use crate::store::{Moment, Slice};
@@ -25,6 +27,13 @@ where
         "" => Ok(None),
         text => text.parse().map(Some).map_err(|error| serde::de::Error::custom(format!("{text:?}: {error}"))),
     }
+}
+
+/// Like [`optional`], for one of a few words. A wrong one is answered with the right ones.
+pub fn choice<'de, D: Deserializer<'de>, T: VariantArray + Display + Copy>(field: D) -> Result<Option<T>, D::Error> {
+    let Some(word) = optional::<D, String>(field)? else { return Ok(None) };
+    let unknown = || serde::de::Error::custom(format!("{word:?}: choose one of {}", T::VARIANTS.iter().join(", ")));
+    T::VARIANTS.iter().find(|choice| choice.to_string() == word).map(|&choice| Some(choice)).ok_or_else(unknown)
 }
 
 /// A date, or a date and a time. It is in UTC unless it gives an offset.

@@ -18,9 +18,9 @@ use crate::store::{BatchState, Moment, Page, Run, RunOptions, RunState, Slice, S
 pub struct RunQuery {
     #[serde(deserialize_with = "input::optional")]
     pub job: Option<String>,
-    #[serde(deserialize_with = "input::optional")]
+    #[serde(deserialize_with = "input::choice")]
     pub state: Option<RunState>,
-    #[serde(deserialize_with = "input::optional")]
+    #[serde(deserialize_with = "input::choice")]
     pub mode: Option<Mode>,
 }
 
@@ -35,7 +35,7 @@ impl RunQuery {
 pub struct PlanQuery {
     #[serde(deserialize_with = "input::optional")]
     pub job: Option<String>,
-    #[serde(deserialize_with = "input::optional")]
+    #[serde(deserialize_with = "input::choice")]
     pub state: Option<PlanState>,
 }
 
@@ -70,7 +70,7 @@ impl AuditQuery {
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CheckpointQuery {
-    #[serde(deserialize_with = "input::optional")]
+    #[serde(deserialize_with = "input::choice")]
     pub state: Option<BatchState>,
     /// Begun at this time or later. `2030-01-31` and `2030-01-31T02:00` will do too, and are in UTC.
     #[serde(deserialize_with = "input::optional")]

@@ -3,7 +3,7 @@ use std::net::SocketAddr;
 
 use actix_web::HttpServer;
 use actix_web::dev::Server;
-use actix_web::error::QueryPayloadError;
+use actix_web::error::{JsonPayloadError, QueryPayloadError};
 use actix_web::http::header;
 use actix_web::middleware::DefaultHeaders;
 use actix_web::web::{Data, FormConfig, JsonConfig, PathConfig, PayloadConfig, QueryConfig};
@@ -38,7 +38,12 @@ impl Dashboard {
                 .app_data(PayloadConfig::new(LARGEST_BODY))
                 .app_data(FormConfig::default().limit(LARGEST_BODY))
                 // `curl -d` calls everything a form.
-                .app_data(JsonConfig::default().limit(LARGEST_BODY).content_type_required(false))
+                .app_data(
+                    JsonConfig::default()
+                        .limit(LARGEST_BODY)
+                        .content_type_required(false)
+                        .error_handler(|error, _| bad_json(error)),
+                )
                 .app_data(PathConfig::default().error_handler(|_, _| Problem::no_such_page().into()))
                 .app_data(QueryConfig::default().error_handler(|error, _| bad_query(error).into()))
                 .wrap(headers())
@@ -66,6 +71,19 @@ impl Dashboard {
     /// Answers requests until the shutdown.
     pub async fn serve(self) -> io::Result<()> {
         self.server.await
+    }
+}
+
+fn bad_json(error: JsonPayloadError) -> actix_web::Error {
+    match error {
+        JsonPayloadError::Deserialize(cause) if cause.is_data() => {
+            Problem::invalid(format!("the body has a bad field: {cause}")).into()
+        }
+        JsonPayloadError::Deserialize(cause) => Problem::invalid(format!(
+            "the body is empty or is not JSON ({cause}): send an object, as /api/v1/openapi.json describes it"
+        ))
+        .into(),
+        other => other.into(),
     }
 }
 

@@ -59,7 +59,17 @@ fn bad_requests_are_refused_in_json_and_start_nothing() {
         let error = api.post(path, body).assert_status(status).json()["error"].to_string();
         assert!(error.contains(says), "{path}: {error}");
     }
-    api.get("/api/v1/runs?state=over").assert_status(400);
+    for body in ["", "mode=archive"] {
+        Reply::read(api.open("POST", LAUNCH, body.into())).assert_status(400).assert_says("empty or is not JSON");
+    }
+    for (list, right) in [
+        ("runs?state", "queued"),
+        ("runs?mode", "copy-only"),
+        ("plans?state", "in_review"),
+        ("jobs/job/batches?state", "copied"),
+    ] {
+        api.get(&format!("/api/v1/{list}=over")).assert_status(400).assert_says(right);
+    }
     assert_eq!(api.get("/api/v1/runs").json(), json!({"runs": [], "next": null}));
 }
 
