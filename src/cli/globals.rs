@@ -6,6 +6,9 @@ use tracing::Dispatch;
 
 use super::{Exit, ExitWith, Failure, Outcome, logging, print};
 use crate::config::{Config, Job, LogFormat, LogLevel, Logging, Watched};
+use crate::store::Store;
+use crate::store::admission::Refusal;
+use crate::store::plans::PlanId;
 
 // The options that every command takes, before or after its name.
 #[derive(Debug, Clone, clap::Args)]
@@ -50,6 +53,16 @@ impl Globals {
         let watched = Watched::load(&self.config)?;
         self.start_logging(&watched.current().logging)?;
         Ok(watched)
+    }
+
+    /// A plan names its job, so `--plan` needs no `--job`.
+    pub async fn with_job_of(&self, plan: Option<PlanId>) -> Outcome<Self> {
+        let Some(id) = plan.filter(|_| self.job.is_none()) else { return Ok(self.clone()) };
+        let store = Store::new(&Config::load(&self.config)?);
+        let plan = if store.open_existing().await? { store.plan(id).await? } else { None };
+        store.close().await;
+        let plan = plan.ok_or_else(|| Failure::new(Exit::Check, Refusal::NoSuchPlan(id).to_string()))?;
+        Ok(Self { job: Some(plan.job), ..self.clone() })
     }
 
     /// The job that `--job` names. It is never guessed, not even where there is only one.

@@ -135,3 +135,13 @@ fn requests_at_once_to_two_servers_make_one_run_and_a_replay_makes_none() {
     w.run(&command(&plan)).assert_code(3).assert_says("only once");
     assert_eq!((w.source.count("orders WHERE id = 1"), w.destination.count("rowferry_run")), (1, 1));
 }
+
+#[test]
+fn a_plan_names_its_job_for_a_terminal() {
+    let w = World::shop(9);
+    w.assert_refused(&w.run_args(&["purge", "--plan", "1"]), 3, &["no plan 1"]);
+    let team = Team::of(&w);
+    team.approved("purge");
+    w.assert_refused(&w.run_args(&["archive", "--plan", "1"]), 3, &["is for purge"]);
+    w.assert_purged(&w.run_args(&["purge", "--plan", "1"]));
+}
