@@ -66,7 +66,7 @@ fn job_logger(globals: Globals) -> executor::JobLogger {
 
 async fn wait_without_dashboard(site: &Config, is_up: oneshot::Sender<()>, shutdown: &CancellationToken) -> Outcome {
     let store = Store::new(site);
-    let migrated = store.migrate().await;
+    let migrated = store.install().await;
     store.close().await;
     if let Some(error) = migrated.err().filter(|error| !error.is_transient()) {
         return Err(no_tracking_tables(site, error));
@@ -124,7 +124,7 @@ async fn serve_dashboard(
 
 /// Makes the tracking tables ready, and gives the secret of a setup link if there is no admin yet.
 async fn prepare(store: &Store, site: &Config, is_demo: bool) -> Result<Option<Secret>, accounts::Error> {
-    store.migrate().await?;
+    store.install().await?;
     store.record_rules(site, Origin::Dashboard).await?;
     let accounts = Accounts::new(store.clone());
     if is_demo {

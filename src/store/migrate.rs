@@ -28,6 +28,26 @@ impl Store {
         Ok(connection.close().await?)
     }
 
+    /// Like [`Self::migrate`], for a first start: the schema may not exist until `prepare` has a job to work on.
+    pub async fn install(&self) -> mysql::Result<()> {
+        match self.migrate().await {
+            Err(error) if error.class == ErrorClass::Missing => {
+                let mut connection = self.endpoint.with_database("").connect_tracking().await?;
+                mysql::execute(
+                    &mut connection,
+                    format!(
+                        "CREATE DATABASE IF NOT EXISTS {} CHARACTER SET utf8mb4",
+                        mysql::ident(&self.endpoint.database)
+                    ),
+                )
+                .await?;
+                connection.close().await?;
+                self.migrate().await
+            }
+            migrated => migrated,
+        }
+    }
+
     /// Whether there are tracking tables to read, after bringing older ones up to date. It creates none.
     pub async fn open_existing(&self) -> mysql::Result<bool> {
         let mut connection = match self.endpoint.connect_tracking().await {

@@ -54,3 +54,12 @@ fn the_accessibility_check_notices_text_that_is_too_faint() {
     browser.open("/login").script("document.querySelector('h1').style.opacity = 0.3");
     browser.inspect("too-faint");
 }
+
+#[test]
+fn a_site_starts_from_a_bare_connection_whose_archive_has_no_schema_yet() {
+    let w = World::new();
+    w.destination.sql(&format!("DROP DATABASE {}", w.destination.name));
+    let site = Site::start(&w, &[]);
+    site.process.wait_for_output("/setup?token=");
+    site.session("admin").get("/").assert_says("no jobs yet");
+}
