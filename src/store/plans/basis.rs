@@ -5,6 +5,7 @@ use crate::config::{Config, Job, Mode};
 use crate::graph::Graph;
 use crate::mysql;
 use crate::schema::Footing;
+use crate::store::RunId;
 
 /// The servers and table definitions that a plan was made for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -46,7 +47,27 @@ impl crate::store::Store {
             return Ok(Some(change));
         }
         let Some(then) = self.plan_basis(plan.id).await? else { return Ok(None) };
-        let changes = Basis::read(config, job, plan.mode).await?.changes_since(&then);
+        let mut changes = Basis::read(config, job, plan.mode).await?.changes_since(&then);
+        changes.extend(self.copies_withdrawn(plan).await?);
         Ok((!changes.is_empty()).then(|| changes.join("; ")))
+    }
+
+    /// A restore takes copies out of the archive. A purge that was approved because of them would lose those rows for good.
+    async fn copies_withdrawn(&self, plan: &Plan) -> mysql::Result<Option<String>> {
+        let sql = "SELECT r.id FROM rowferry_plan p STRAIGHT_JOIN rowferry_run r STRAIGHT_JOIN rowferry_batch b ON b.run_id = r.id \
+            WHERE p.id = ? AND r.mode = 'restore' AND (r.ended_at IS NULL OR r.ended_at >= p.created_at) \
+            AND b.state IN (1, 2) AND JSON_CONTAINS(b.tables, ?) LIMIT 1";
+        for table in plan.tables.iter().filter(|table| table.copies.is_some_and(|copies| copies > 0)) {
+            let entry = serde_json::json!([{"table": table.table}]).to_string();
+            let found: Option<RunId> =
+                sqlx::query_scalar(sql).bind(plan.id).bind(entry).fetch_optional(&self.pool).await?;
+            if let Some(run) = found {
+                return Ok(Some(format!(
+                    "run {run} restored rows of {}, so the archive may lack copies that the plan counted",
+                    table.table
+                )));
+            }
+        }
+        Ok(None)
     }
 }

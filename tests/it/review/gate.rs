@@ -145,3 +145,17 @@ fn a_plan_names_its_job_for_a_terminal() {
     w.assert_refused(&w.run_args(&["archive", "--plan", "1"]), 3, &["is for purge"]);
     w.assert_purged(&w.run_args(&["purge", "--plan", "1"]));
 }
+
+#[test]
+fn a_purge_that_counted_copies_goes_stale_when_a_restore_takes_them_away() {
+    let w = World::shop(9);
+    w.run("copy-only").assert_ok();
+    w.run("restore --key 1 --yes").assert_ok();
+    let team = Team::of(&w);
+    let plan = team.approved("purge");
+    w.run("restore --key 2 --yes").assert_ok();
+    let before = w.rows(&w.source);
+    w.run(&command(&plan)).assert_code(3).assert_says("run 3 restored rows of orders");
+    assert_eq!(team.read(&plan)["state"], "stale");
+    assert_eq!(w.rows(&w.source), before);
+}
