@@ -32,7 +32,7 @@ use crate::store::{self, EventKind, Ledger, Run};
 use crate::throttle::Throttle;
 
 /// A run that ends sooner is not worth a count of its roots.
-const COUNT_AFTER: Duration = Duration::from_millis(500);
+const COUNT_AFTER: Duration = Duration::from_millis(1500);
 
 /// What a run's workers share. None of it changes what a batch takes, once the pass has begun.
 pub struct Pass<'a> {
