@@ -83,7 +83,7 @@ impl Stage {
     }
 
     pub fn rehearsal<'a>(&'a self, job: &'a Job, session: Session) -> Rehearsal<'a> {
-        Rehearsal::new(job, &self.shape, &self.selection, self.clock, session)
+        Rehearsal::new(job, &self.shape, &self.selection, self.clock, (&self.route.from, session))
     }
 
     /// Goes through the pass, and calls `between` after each batch.

@@ -6,7 +6,7 @@ use super::feed::SECOND_LOOK_ROOTS;
 use super::preview::{HeldReason, Preview, TablePreview};
 use super::pulls::Pulls;
 use super::selection::Selection;
-use super::session::Session;
+use super::session::{Role, Session, Side};
 use super::shape::Shape;
 use super::survey::Survey;
 use super::tree::Tree;
@@ -23,6 +23,8 @@ pub struct Rehearsal<'a> {
     shape: &'a Shape,
     selection: &'a Selection,
     pub session: Session,
+    /// A large tree is counted on two connections.
+    second: (&'a Side, Option<Session>),
     /// Set where the server can do the counting.
     tree: Option<Tree<'a>>,
     departed: Absent,
@@ -36,13 +38,32 @@ pub struct Rehearsal<'a> {
 }
 
 impl<'a> Rehearsal<'a> {
-    pub fn new(job: &'a Job, shape: &'a Shape, selection: &'a Selection, clock: i64, session: Session) -> Self {
+    pub fn new(
+        job: &'a Job,
+        shape: &'a Shape,
+        selection: &'a Selection,
+        clock: i64,
+        (side, session): (&'a Side, Session),
+    ) -> Self {
         let tables =
             shape.moving().map(|(_, member)| TablePreview { table: member.name().to_owned(), rows: 0 }).collect();
         let preview =
             Preview { clock, tables, matching_again: (shape.mode == Mode::Restore).then_some(0), ..Preview::default() };
         let (tree, (departed, pulls, waiting, details)) = (Tree::of(shape), Default::default());
-        Self { job, shape, selection, session, tree, departed, pulls, waiting, batch_roots: 1000, preview, details }
+        Self {
+            job,
+            shape,
+            selection,
+            session,
+            second: (side, None),
+            tree,
+            departed,
+            pulls,
+            waiting,
+            batch_roots: 1000,
+            preview,
+            details,
+        }
     }
 
     /// Takes a batch from the start of the roots, and says how many that were.
@@ -72,16 +93,22 @@ impl<'a> Rehearsal<'a> {
     }
 
     pub async fn finish(self) -> Preview {
-        let Self { mut preview, shape, pulls, session, .. } = self;
-        session.close().await;
+        let Self { mut preview, shape, pulls, session, second, .. } = self;
+        for session in [session].into_iter().chain(second.1) {
+            session.close().await;
+        }
         preview.held.retain(|held| held.roots > 0);
         Preview { pulled: pulls.finish(shape), ..preview }
     }
 
     async fn tally(&mut self, mut roots: Tuples) -> Result<(), Setback> {
         let (tree, most) = (self.tree.take().expect("only a tree is tallied"), self.job.processing.max_family_rows);
+        if self.second.1.is_none() && self.preview.rows() > 0 && self.shape.members.len() > 1 {
+            self.second.1 = Some(Session::open(self.second.0, Role::Scanner, None).await?);
+        }
         let tally = loop {
-            let tally = tree.tally(&mut self.session, &roots, self.details.is_some()).await?;
+            let sessions = [&mut self.session].into_iter().chain(&mut self.second.1);
+            let tally = tree.tally(sessions, &roots, self.details.is_some()).await?;
             if tally.family_sizes.iter().all(|&size| size <= most) {
                 break tally;
             }

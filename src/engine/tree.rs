@@ -1,6 +1,9 @@
 //! Where each row has one way to one root and nothing blocks, the server counts the families with joins, and no
 //! child's key has to travel.
 
+use std::cell::RefCell;
+
+use futures_util::future::try_join_all;
 use itertools::Itertools;
 
 use super::Setback;
@@ -53,38 +56,61 @@ impl<'a> Tree<'a> {
         Some(Self { shape, branches })
     }
 
-    pub async fn tally(&self, session: &mut Session, roots: &Tuples, with_bytes: bool) -> Result<Tally, Setback> {
-        let (shape, root) = (self.shape, &self.shape.root().from.access);
-        let zeros = vec![0; shape.graph.tables.len()];
+    /// The sessions share the tables between them.
+    pub async fn tally(
+        &self,
+        sessions: impl Iterator<Item = &mut Session>,
+        roots: &Tuples,
+        with_bytes: bool,
+    ) -> Result<Tally, Setback> {
+        let zeros = vec![0; self.shape.graph.tables.len()];
         let mut tally = Tally { rows: zeros.clone(), bytes: zeros, family_sizes: vec![1; roots.len()] };
         tally.rows[ROOT] = roots.len() as u64;
-        let (places, mut key) = (roots.iter().collect::<KeySet>(), Tuples::default());
-        for branch in self.branches.iter().filter(|branch| with_bytes || branch.table != ROOT) {
-            let (table, layout) = (branch.table, &shape.members[&branch.table].layout);
-            let size =
-                if with_bytes { layout.fields.iter().map(|field| field.size(LEAF)).join(" + ") } else { "0".into() };
-            let (mut columns, mut rest) = (format!("IFNULL(SUM({size}), 0)"), String::new());
-            if table != ROOT {
-                let selected = branch.root_key.iter().map(|field| field.select(&branch.first, Zone::Utc)).join(", ");
-                let grouped =
-                    root.key_order.iter().map(|&place| branch.root_key[place].column(&branch.first)).join(", ");
-                (columns, rest) = (format!("{columns}, COUNT(*), {selected}"), format!(" GROUP BY {grouped}"));
+        let (tally, roots) = (RefCell::new(tally), roots.iter().collect::<KeySet>());
+        // The deepest first, since they take longest.
+        let branches = RefCell::new(self.branches.iter().rev().filter(|branch| with_bytes || branch.table != ROOT));
+        let next = || branches.borrow_mut().next();
+        let lane = async |session: &mut Session| {
+            while let Some(branch) = next() {
+                self.tally_branch(session, branch, &roots, with_bytes, &tally).await?;
             }
-            let each = |answer: &TextRow| {
-                tally.bytes[table] += answer.parse::<u64>(0)?;
-                if table != ROOT {
-                    let rows: usize = answer.parse(1)?;
-                    key.clear();
-                    root.push_key(answer, 2, &mut key)?;
-                    tally.rows[table] += rows as u64;
-                    places.place(key.get(0)).inspect(|&place| tally.family_sizes[place] += rows);
-                }
-                Ok(())
-            };
-            let statements = self.statements(branch, roots, &columns, &rest);
-            session.for_each(statements, each).await.map_err(|setback| setback.at(&layout.table))?;
+            Ok::<_, Setback>(())
+        };
+        try_join_all(sessions.map(|session| lane(session))).await?;
+        Ok(tally.into_inner())
+    }
+
+    async fn tally_branch(
+        &self,
+        session: &mut Session,
+        branch: &Branch<'_>,
+        roots: &KeySet,
+        with_bytes: bool,
+        tally: &RefCell<Tally>,
+    ) -> Result<(), Setback> {
+        let (table, root) = (branch.table, &self.shape.root().from.access);
+        let (layout, mut key) = (&self.shape.members[&table].layout, Tuples::default());
+        let size = if with_bytes { layout.fields.iter().map(|field| field.size(LEAF)).join(" + ") } else { "0".into() };
+        let (mut columns, mut rest) = (format!("IFNULL(SUM({size}), 0)"), String::new());
+        if table != ROOT {
+            let selected = branch.root_key.iter().map(|field| field.select(&branch.first, Zone::Utc)).join(", ");
+            let grouped = root.key_order.iter().map(|&place| branch.root_key[place].column(&branch.first)).join(", ");
+            (columns, rest) = (format!("{columns}, COUNT(*), {selected}"), format!(" GROUP BY {grouped}"));
         }
-        Ok(tally)
+        let each = |answer: &TextRow| {
+            let mut tally = tally.borrow_mut();
+            tally.bytes[table] += answer.parse::<u64>(0)?;
+            if table != ROOT {
+                let rows: usize = answer.parse(1)?;
+                key.clear();
+                root.push_key(answer, 2, &mut key)?;
+                tally.rows[table] += rows as u64;
+                roots.place(key.get(0)).inspect(|&place| tally.family_sizes[place] += rows);
+            }
+            Ok(())
+        };
+        let statements = self.statements(branch, roots, &columns, &rest);
+        session.for_each(statements, each).await.map_err(|setback| setback.at(&layout.table))
     }
 
     /// The keys of those of the families' rows in one table that meet a condition on [`LEAF`].
