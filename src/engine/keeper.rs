@@ -137,7 +137,7 @@ async fn beat(
     }
     let paused = wanted == Wanted::Pause && signals.batches_under_way.get() == 0;
     let (state, reason) = if paused { (RunState::Paused, None) } else { (RunState::Running, signals.waiting()) };
-    if state != last.1 {
+    if state != last.1 && !signals.halt.is_cancelled() {
         let (kind, message) =
             if paused { (EventKind::Paused, "Paused") } else { (EventKind::Continued, "Going on after a pause") };
         signals.note(kind, message.to_owned());
