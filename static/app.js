@@ -46,12 +46,14 @@ function showConnection() {
   notice.querySelector("span").textContent = seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
 }
 setInterval(showConnection, 500);
+// A proxy answers 503 with a page of its own, which would not come back by itself.
+const isOutage = (answer) => answer?.status === 503 && answer.headers.has("content-security-policy");
 on("htmx:sseError", async ({ detail }) => {
   lostAt ??= Date.now();
-  // A stream that was refused outright may be one whose session has ended.
+  // A stream that was refused outright may be one whose session has ended, or whose database is down.
   if (detail.source.readyState !== EventSource.CLOSED) return;
   const answer = await fetch(location.href, { method: "HEAD", redirect: "manual" }).catch(() => null);
-  if (answer?.type === "opaqueredirect") location.reload();
+  if (answer?.type === "opaqueredirect" || isOutage(answer)) location.reload();
 });
 
 // A link that is swapped out between the press and the release gets no click, so a pressed part waits.

@@ -40,6 +40,7 @@ fn pages_say_that_the_destination_is_down_and_come_back_with_it() {
     let w = World::on(Server::source(), Server::start(&[])).with_shop(3, "RESTRICT");
     let site = Site::start(&w, &[]);
     let browser = site.browser("viewer");
+    eventually("the page has its stream", || browser.script("return stream !== null") == true);
     w.destination.server.kill();
     browser.wait_for("The tracking tables cannot be read.").inspect("overview-down");
     browser.open("/runs").wait_for("A database is not answering").inspect("down");
