@@ -2,8 +2,10 @@
 
 use super::{Connection, Endpoint, Result, Server};
 
-pub const DATA_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
-pub const LAX_DATA_MODE: &str = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
+/// No literal of ours has a backslash. With a binlog, MySQL spells out every bound value, and does that several times
+/// faster where it has only quotes to escape.
+pub const DATA_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_BACKSLASH_ESCAPES";
+pub const LAX_DATA_MODE: &str = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_BACKSLASH_ESCAPES";
 
 /// A statement that gives a data session back the zone and SQL mode that it started with, and fixes `NOW()`.
 /// It suits only statements that read: the clock also stamps binlog events, which would falsify replica lag.
