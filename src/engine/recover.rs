@@ -82,12 +82,16 @@ async fn examine(
     let last_part = parts.last().map_or(i64::MAX, |part| part.id);
     let adopted = links.ledger().call(async |connection| ledger.adopted(connection, last_part).await).await?;
 
-    let mut fates = Vec::new();
+    let (mut fates, mut accounted_for) = (Vec::new(), remaining.iter().collect::<KeySet>());
     for member in members {
         let of_table = |part: &&KeyPart| part.table == member.name();
         let (mut fate, mut relied_on) = (Fates::default(), KeySet::default());
         for part in adopted.iter().filter(of_table) {
             relied_on.extend(part.keys()?.iter());
+        }
+        // A later batch saw such a root in the source, so it was not this batch's delete that took it.
+        if member.name() == root.name() {
+            accounted_for.extend(roots.iter().filter(|key| relied_on.contains(key)));
         }
         for part in parts.iter().filter(of_table) {
             fate.trace(links, batch, member, part, &relied_on).await.map_err(|setback| setback.at(member.name()))?;
@@ -96,7 +100,7 @@ async fn examine(
     }
 
     // Applications reuse keys, so keys that are all still there do not show that the rows are.
-    let plainly_undeleted = remaining.len() == roots.len() && fates.iter().any(|fate| !fate.identical.is_empty());
+    let plainly_undeleted = accounted_for.len() == roots.len() && fates.iter().any(|fate| !fate.identical.is_empty());
     if batch.mode == Mode::Archive && (undeleted || plainly_undeleted) {
         let outdated: Vec<_> =
             members.iter().zip(&fates).map(|(&member, fate)| (member, fate.outdated.clone())).collect();

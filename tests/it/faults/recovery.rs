@@ -231,6 +231,19 @@ fn a_shared_row_keeps_its_copy_though_the_batch_that_deleted_it_is_unfinished_an
 }
 
 #[test]
+fn a_root_that_a_later_batch_has_taken_casts_no_doubt_on_our_other_copies() {
+    let mut w = shared_mail();
+    w.config["processing"]["batch_size"] = json!(2);
+    w.crash_before_delete();
+    w.config["jobs"]["other"] = w.config["jobs"]["job"].clone().with("where", "id = 2");
+    w.run_args(&["archive", "--job", "other"]).assert_ok();
+    w.source.sql("UPDATE users SET gone = FALSE");
+    w.run("archive").assert_ok();
+    assert_eq!(w.destination.column("SELECT id FROM users"), ["2"]);
+    assert_eq!((w.destination.count("notes"), w.destination.count("mails")), (0, 1));
+}
+
+#[test]
 fn a_copy_is_not_taken_back_once_the_lock_on_its_original_is_lost() {
     let mut w = shared_mail();
     w.crash_before_delete();
