@@ -9,7 +9,7 @@ use crate::application::Application;
 use crate::contestant::{Measure, bare_sql, pt_archiver, rowferry};
 use crate::delay::Delay;
 use crate::stage::{End, Stage, admin, status};
-use crate::workload::{self, FLAT, SHOP, Workload};
+use crate::workload::{self, FLAT, HUGE, SHOP, Workload};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, strum::EnumIter)]
 pub enum Scenario {
@@ -23,6 +23,8 @@ pub enum Scenario {
     Load,
     /// At ten times the rows
     Scale,
+    /// Memory, with rows of 40 MB
+    Memory,
 }
 
 impl Scenario {
@@ -44,6 +46,7 @@ impl Scenario {
                 "Workload | Rows | Rows a second | Against one tenth | Last quarter against first | Memory, MB | Lock p99, ms",
                 &[SHOP, FLAT],
             ),
+            Self::Memory => ("Workload | Rows | Seconds | Memory, MB", &[HUGE]),
         };
         println!("\n| {header} |\n|{}", "---|".repeat(header.split('|').count()));
         for &workload in
@@ -55,6 +58,7 @@ impl Scenario {
                 Self::Commands => commands(stage, workload).await?,
                 Self::Load => load(stage, workload).await?,
                 Self::Scale => scale(stage, workload).await?,
+                Self::Memory => memory(stage, workload).await?,
             }
         }
         Ok(())
@@ -246,6 +250,15 @@ async fn scale(stage: &mut Stage, workload: Workload) -> Result<()> {
         large.megabytes(),
         large.lock_p99()
     );
+    Ok(())
+}
+
+async fn memory(stage: &mut Stage, workload: Workload) -> Result<()> {
+    let mut runs = Runs::default();
+    for _ in 0..stage.runs {
+        runs.add(stage, workload, stage.ports()).await?;
+    }
+    println!("| {} | {} | {:.2} | {:.0} |", workload.name, stage.selected_rows(), runs.seconds(), runs.megabytes());
     Ok(())
 }
 

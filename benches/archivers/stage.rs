@@ -13,12 +13,13 @@ use rowferry::mysql::{Connection, Flavor, execute, query, query_one};
 use crate::bare;
 use crate::workload::Workload;
 
-const OPTIONS: [&str; 7] = [
+const OPTIONS: [&str; 8] = [
     "--log-bin=binlog",
     "--binlog-format=ROW",
     "--sync-binlog=1",
     "--innodb-flush-log-at-trx-commit=1",
     "--innodb-buffer-pool-size=2G",
+    "--innodb-use-native-aio=1",
     "--max-allowed-packet=64M",
     // pt-archiver's bulk mode needs it.
     "--local-infile=1",
@@ -54,15 +55,15 @@ pub enum End {
 impl Stage {
     pub async fn start(program: &Program, runs: usize) -> Result<Self> {
         // A redo log that holds a whole run, so that no contestant meets a checkpoint that another one caused.
-        let redo =
-            if program.flavor == Flavor::MySql { "--innodb-redo-log-capacity=2G" } else { "--innodb-log-file-size=2G" };
-        let setup =
-            Setup { options: OPTIONS.into_iter().chain([redo]).map(str::to_owned).collect(), ..Setup::default() };
+        // The others put back the defaults that a throwaway server does without.
+        let own: &[&str] = match program.flavor {
+            Flavor::MySql => &["--innodb-redo-log-capacity=2G", "--innodb-log-buffer-size=64M"],
+            Flavor::MariaDb => &["--innodb-log-file-size=2G", "--innodb-log-buffer-size=16M"],
+        };
+        let options = OPTIONS.iter().chain(own).map(|&option| option.to_owned()).collect();
+        let setup = Setup { options, ..Setup::default() };
         let (source, destination) = (Server::start(program, setup.clone())?, Server::start(program, setup)?);
-        for server in [&source, &destination] {
-            execute(&mut admin(server).await?, "CREATE USER bench IDENTIFIED BY 'bench'; GRANT ALL ON *.* TO bench")
-                .await?;
-        }
+        tokio::try_join!(break_in(&source), break_in(&destination))?;
         Ok(Self { source, destination, runs, loaded: None })
     }
 
@@ -159,6 +160,20 @@ pub async fn admin(server: &Server) -> Result<Connection> {
     Ok(connection)
 }
 
+/// Makes the contestants' account, and writes through the whole buffer pool and redo log, as a server in use has.
+/// Otherwise whoever first touches a page of either pays the system for it, and only the source is worn in by the loads.
+async fn break_in(server: &Server) -> Result<()> {
+    let mut connection = admin(server).await?;
+    let start = "CREATE USER bench IDENTIFIED BY 'bench'; GRANT ALL ON *.* TO bench; \
+        CREATE DATABASE ballast; CREATE TABLE ballast.t (id SERIAL, megabyte LONGBLOB)";
+    execute(&mut connection, start).await?;
+    let rows = ["(REPEAT('x', 1 << 20))"; 32].join(", ");
+    for _ in 0..66 {
+        execute(&mut connection, format!("INSERT INTO ballast.t (megabyte) VALUES {rows}")).await?;
+    }
+    Ok(execute(&mut connection, "DROP DATABASE ballast").await.map(drop)?)
+}
+
 fn config_text(workload: Workload, [source, destination]: [u16; 2]) -> Result<String> {
     let account = "host: 127.0.0.1, user: bench, password: bench";
     Ok(format!(
@@ -180,22 +195,19 @@ async fn sum(connection: &mut Connection, expression: &str, from: &str) -> Resul
 
 /// Lets the server write out the load, so that the next contestant does not pay for it.
 async fn settle(connection: &mut Connection) -> Result<()> {
-    let before = query_one(connection, "SELECT @@innodb_max_dirty_pages_pct, @@innodb_max_dirty_pages_pct_lwm").await?;
-    execute(connection, "FLUSH BINARY LOGS; PURGE BINARY LOGS BEFORE NOW(); SET GLOBAL innodb_max_dirty_pages_pct = 0")
-        .await?;
+    let hurry = "FLUSH BINARY LOGS; PURGE BINARY LOGS BEFORE NOW(); \
+        SET @dirty = @@innodb_max_dirty_pages_pct, @low = @@innodb_max_dirty_pages_pct_lwm, \
+            @io = @@innodb_io_capacity, @io_max = @@innodb_io_capacity_max; \
+        SET GLOBAL innodb_io_capacity_max = 40000; SET GLOBAL innodb_io_capacity = 20000, innodb_max_dirty_pages_pct = 0";
+    execute(connection, hurry).await?;
     let started = Instant::now();
-    while status(connection, "Innodb_buffer_pool_pages_dirty").await? > 300
-        && started.elapsed() < Duration::from_secs(60)
-    {
+    while status(connection, "Innodb_buffer_pool_pages_dirty").await? > 300 {
+        ensure!(started.elapsed() < Duration::from_secs(300), "the server does not write out its dirty pages");
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
-    let (most, least) = (before.text(0), before.text(1));
-    Ok(execute(
-        connection,
-        format!("SET GLOBAL innodb_max_dirty_pages_pct = {most}, GLOBAL innodb_max_dirty_pages_pct_lwm = {least}"),
-    )
-    .await
-    .map(drop)?)
+    let relax = "SET GLOBAL innodb_io_capacity = @io, innodb_max_dirty_pages_pct = @dirty; \
+        SET GLOBAL innodb_io_capacity_max = @io_max, innodb_max_dirty_pages_pct_lwm = @low";
+    Ok(execute(connection, relax).await.map(drop)?)
 }
 
 pub async fn status(connection: &mut Connection, name: &str) -> Result<u64> {

@@ -9,6 +9,7 @@ pub struct Workload {
 
 pub const SHOP: Workload = Workload { name: "shop", roots: 100_000 };
 pub const FLAT: Workload = Workload { name: "flat", roots: 600_000 };
+pub const HUGE: Workload = Workload { name: "huge", roots: 6 };
 pub const ALL: [Workload; 6] = [
     SHOP,
     FLAT,
