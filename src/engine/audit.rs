@@ -11,7 +11,7 @@ use super::session::{Role, Session, Side};
 use super::{Failure, Setback};
 use crate::config::{Config, Job};
 use crate::mysql::ErrorClass;
-use crate::row::{Access, Digest, KeySet, Lock, Lookup, Projection, Ranges, Tuples, hash, mark_of};
+use crate::row::{Access, Digest, KeySet, Lock, Lookup, Projection, Ranges, hash, mark_of};
 use crate::schema::Kind;
 use crate::store::trail::Deposit;
 use crate::store::{BatchId, BatchTable, KeyPart, RunId, Store};
@@ -154,18 +154,17 @@ impl Auditor<'_> {
             *count += 1;
             examples.extend((examples.len() < EXAMPLES).then(|| access.layout.key_text(key)));
         };
-        let mut reader =
-            Lookup { ranges: Ranges::Loose, ..access.by_key(Projection::Rows, Lock::None) }.read(Tuples::clone(&keys));
-        while let Some(rows) = session.call(async |connection| reader.next(connection).await).await? {
-            for (row, place) in rows.iter().filter_map(|row| Some((row, keys.place(access.layout.key(row))?))) {
-                let Some(mark) = marks[place].take() else { continue };
-                let hash = hash(row);
-                digest.add(&hash);
-                if mark_of(&hash) != mark {
-                    note(&mut damage.changed, &mut damage.changed_keys, keys.get(place));
-                }
+        let compare = |place: usize, row: &[u8]| {
+            let Some(mark) = marks[place].take() else { return Ok(()) };
+            let hash = hash(row);
+            digest.add(&hash);
+            if mark_of(&hash) != mark {
+                note(&mut damage.changed, &mut damage.changed_keys, keys.get(place));
             }
-        }
+            Ok(())
+        };
+        let lookup = Lookup { ranges: Ranges::Loose, ..access.by_key(Projection::Rows, Lock::None) };
+        session.each_row(lookup, &keys, compare).await?;
         let unseen = keys.iter().zip(&marks).filter(|(_, mark)| mark.is_some());
         unseen.for_each(|(key, _)| note(&mut damage.removed, &mut damage.removed_keys, key));
         let named = damage.changed + damage.removed;

@@ -8,8 +8,9 @@ use super::delete::{self, Warrant};
 use super::member::{Member, confirm_unchanged};
 use super::pass::Pass;
 use super::recover::{self, Owned, Verdict};
-use super::relay::relay;
+use super::relay::{relay, within_budget};
 use super::route::Links;
+use super::session::Session;
 use super::survey::Survey;
 use super::verify::{self, Verified};
 use super::walk::{Harvest, Manner, Walk};
@@ -27,7 +28,7 @@ pub struct Batch {
     pub roots: Tuples,
     /// Whether this process knows that no COMMIT of its delete was ever sent.
     pub undeleted: bool,
-    /// Whether to count its rows before any is copied.
+    /// Whether to count its rows and bytes before any is copied.
     pub suspect: bool,
 }
 
@@ -49,6 +50,7 @@ pub struct Moved {
     pub earlier: bool,
     pub timings: Timings,
     pub delete_statements: u32,
+    pub largest_row: usize,
     pub overhead: Duration,
 }
 
@@ -78,7 +80,7 @@ impl<'a> Attempt<'a> {
         let mut copier =
             self.pass.mode().copies().then(|| Copier::new(&self.pass.shape, self.pass.check, owned.as_ref()));
         let survey = self.discover_and_copy(copier.as_mut()).await?;
-        self.confirm(&survey.harvest).await?;
+        self.verify_and_confirm(copier.as_mut(), &survey.harvest).await?;
         if let Some(allowance) = &self.pass.allowance {
             allowance.claim(id, &self.pass.shape, &survey.harvest)?;
         }
@@ -158,25 +160,39 @@ impl<'a> Attempt<'a> {
             relay(self.links, copier, most_bytes, async |from| walk.next(from).await).await?;
             return Ok(Survey::by_table(shape, walk.harvest));
         }
+        let weighs = self.batch.suspect && !alone && copier.is_some();
+        let manner = Manner { projection: if weighs { Projection::Sizes } else { Projection::Links }, ..manner };
         let Links { from, to, .. } = &mut *self.links;
         let survey = Survey::take(from, Some(to), manner, &self.batch.roots, most_in_a_family).await?;
         let Some(copier) = copier else { return Ok(survey) };
+        within_budget(survey.harvest.bytes.iter().sum::<u64>() as usize, most_bytes)?;
         relay(self.links, copier, most_bytes, survey.rows(shape)).await?;
         Ok(survey)
     }
 
-    /// Confirms, now that all is locked, what the batch took for granted while it was not.
-    async fn confirm(&mut self, harvest: &Harvest) -> Result<(), Setback> {
-        let (Pass { shape, selection, watch, .. }, from) = (self.pass, &mut self.links.from);
+    /// Checks the last of the copies. Confirms meanwhile, now that all is locked, what the batch took for granted while
+    /// it was not.
+    async fn verify_and_confirm(&mut self, copier: Option<&mut Copier<'_>>, harvest: &Harvest) -> Result<(), Setback> {
+        let (Pass { shape, selection, watch, .. }, Links { from, to, .. }) = (self.pass, &mut *self.links);
         let read: Vec<_> = shape
             .moving()
             .filter(|&(table, _)| !harvest.keys[table].is_empty())
             .map(|(_, member)| &member.from)
             .collect();
-        confirm_unchanged(from, &read).await?;
-        if shape.mode.deletes() && harvest.roots > 0 {
-            selection.confirm(from, &shape.root().from.access, &harvest.root_keys().collect()).await?;
-        }
+        let confirm = async |from: &mut Session| {
+            confirm_unchanged(from, &read).await?;
+            if shape.mode.deletes() && harvest.roots > 0 {
+                selection.confirm(from, &shape.root().from.access, &harvest.root_keys().collect()).await?;
+            }
+            Ok(())
+        };
+        let verify = async {
+            match copier {
+                Some(copier) => copier.verifier.finish(to).await,
+                None => Ok(()),
+            }
+        };
+        from.beside(confirm, verify).await?;
         if harvest.roots > 0 {
             watch.confirm_unchanged(self.links, shape).await?;
         }
@@ -199,7 +215,8 @@ impl<'a> Attempt<'a> {
     }
 
     async fn commit_copies(&mut self, id: BatchId, copier: Copier<'_>, harvest: &Harvest) -> Result<Verified, Setback> {
-        let (copying, verifying, discovered) = (copier.copying, copier.verifying, self.started.elapsed());
+        let (copying, verifying, discovered) = (copier.copying, copier.verifier.time, self.started.elapsed());
+        self.moved.largest_row = copier.largest_row;
         let (Pass { shape, ledger, .. }, rewrite) = (self.pass, self.rewrite(harvest));
         let verified = verify::commit(self.links, shape, (ledger, id), (copier, harvest), rewrite).await?;
         let committing = self.started.elapsed() - discovered;

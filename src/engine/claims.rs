@@ -14,7 +14,7 @@ use super::shape::{Shape, Step, is_behind};
 use super::walk::{Absent, Harvest};
 use crate::config::Action;
 use crate::graph::{Edge, Graph, ROOT, TableId};
-use crate::row::{KeySet, Lock, Projection, Tuples};
+use crate::row::{Lock, Projection, Tuples};
 use crate::schema;
 
 /// Another job's relation into one of this job's tables. A constraint backs it in the source.
@@ -83,11 +83,9 @@ pub async fn find(
         let each = |parent: &[u8], child: &[u8]| children.entry(parent.to_vec()).or_default().push(child);
         joins::pairs(archive, shape, step, (End::Child, &harvest.keys[child]), each).await?;
 
-        let parents: KeySet = children.keys().map(Vec::as_slice).collect();
-        let mut reader =
-            parent.target().placed.access.by_key(Projection::Links, Lock::None).read(Tuples::clone(&parents));
-        while let Some(page) = source.call(async |connection| reader.next(connection).await).await? {
-            page.iter().for_each(|row| drop(children.remove(parent.layout.key(row))));
+        let lookup = parent.target().placed.access.by_key(Projection::Links, Lock::None);
+        for key in source.present(lookup, &children.keys().map(Vec::as_slice).collect()).await?.iter() {
+            children.remove(key);
         }
         for key in children.values().flat_map(Tuples::iter) {
             claimed.count += usize::from(!claimed.rows.contains(child, key));

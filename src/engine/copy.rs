@@ -7,12 +7,12 @@ use super::member::Member;
 use super::recover::Owned;
 use super::session::Session;
 use super::shape::Shape;
-use super::verify::{self, Check};
+use super::verify::{Check, Verifier};
 use super::{Setback, conflict, retouch};
 use crate::config::Mode;
 use crate::graph::TableId;
 use crate::mysql::{self, ErrorClass};
-use crate::row::{Hash, InsertError, KeySet, Lock, Projection, Tuples, hash};
+use crate::row::{InsertError, KeySet, Lock, Projection, Tuples, hash};
 use crate::store::Copies;
 
 /// "Cannot add or update a child row: a foreign key constraint fails".
@@ -20,46 +20,47 @@ const NO_PARENT: u16 = 1452;
 
 pub struct Copier<'a> {
     shape: &'a Shape,
-    check: Check,
+    pub verifier: Verifier<'a>,
     /// The copies that an earlier attempt at this batch wrote.
     owned: Option<&'a Owned>,
-    /// Every row here is in the open transaction, and has passed its check.
+    /// Every row here is in the open transaction, and was either found identical or given to the verifier.
     pub copies: BTreeMap<TableId, Copies>,
     pub bytes: usize,
+    pub largest_row: usize,
     pub copying: Duration,
-    pub verifying: Duration,
 }
 
 impl<'a> Copier<'a> {
     pub fn new(shape: &'a Shape, check: Check, owned: Option<&'a Owned>) -> Self {
         Self {
             shape,
-            check,
+            verifier: Verifier::new(check),
             owned,
             copies: BTreeMap::new(),
             bytes: 0,
+            largest_row: 0,
             copying: Duration::ZERO,
-            verifying: Duration::ZERO,
         }
     }
 
-    pub async fn copy(&mut self, to: &mut Session, table: TableId, page: &Tuples) -> Result<(), Setback> {
+    pub async fn copy(&mut self, to: &mut Session, table: TableId, page: Tuples) -> Result<(), Setback> {
         let member = &self.shape.members[&table];
         self.bytes += page.size();
+        self.largest_row = page.iter().map(<[u8]>::len).fold(self.largest_row, usize::max);
+        // A trigger that a restore was told to let fire may change rows of other tables.
+        if member.target().has_triggers {
+            self.verifier.finish(to).await?;
+        }
 
         let started = Instant::now();
         let written =
             self.write(to, table, page.iter().collect()).await.map_err(|setback| setback.at(member.name()))?;
+        let copies = self.copies.entry(table).or_default();
+        written.iter().for_each(|row| copies.add(member.layout.key(row), &hash(row), row.len(), false));
         self.copying += started.elapsed();
 
-        let started = Instant::now();
-        let hashes: Vec<Hash> = written.iter().map(|row| hash(row)).collect();
-        let verified = verify::copies(to, member, self.check, &written, &hashes).await;
-        verified.map_err(|setback| setback.at(member.name()))?;
-        let copies = self.copies.entry(table).or_default();
-        written.iter().zip(&hashes).for_each(|(row, hash)| copies.add(member.layout.key(row), hash, row.len(), false));
-        self.verifying += started.elapsed();
-        Ok(())
+        let written = if written.len() == page.len() { page } else { written.into_iter().collect() };
+        self.verifier.add(to, member, written).await
     }
 
     /// Inserts the rows that are not there yet, and gives them back.
@@ -115,18 +116,17 @@ impl<'a> Copier<'a> {
         let (layout, target) = (&member.layout, member.target());
         let keys: KeySet = rows.iter().map(|row| layout.key(row)).collect();
         let mut present = vec![false; rows.len()];
-        let mut reader = target.placed.access.by_key(Projection::Rows, Lock::Share).read(Tuples::clone(&keys));
-        while let Some(page) = to.call(async |connection| reader.next(connection).await).await? {
-            for (theirs, place) in page.iter().filter_map(|row| Some((row, keys.place(layout.key(row))?))) {
-                let (ours, key) = (rows[place], keys.get(place));
-                if theirs != ours {
-                    return Err(conflict::different(self.shape.mode, member, ours, theirs));
-                }
-                let is_own = self.owned.is_some_and(|owned| owned.contains(member.name(), key));
-                self.copies.entry(table).or_default().add(key, &hash(ours), ours.len(), !is_own);
-                present[place] = true;
+        let compare = |place: usize, theirs: &[u8]| {
+            let (ours, key) = (rows[place], keys.get(place));
+            if theirs != ours {
+                return Err(conflict::different(self.shape.mode, member, ours, theirs));
             }
-        }
+            let is_own = self.owned.is_some_and(|owned| owned.contains(member.name(), key));
+            self.copies.entry(table).or_default().add(key, &hash(ours), ours.len(), !is_own);
+            present[place] = true;
+            Ok(())
+        };
+        to.each_row(target.placed.access.by_key(Projection::Rows, Lock::Share), &keys, compare).await?;
         target.looks_first.set(present.contains(&true));
         Ok(rows.iter().zip(present).filter(|(_, present)| !present).map(|(row, _)| *row).collect())
     }

@@ -112,7 +112,7 @@ async fn confirm_no_children(from: &mut Session, shape: &Shape, harvest: &Harves
         // A locking read, so that it waits for a child that is not committed yet.
         let lookup = Lookup { limit: Some(1), ..shape.children(step, Projection::Links, Lock::Share) };
         let mut reader = lookup.read(Tuples::clone(&harvest.links[step.link]));
-        while let Some(rows) = from.call(async |connection| reader.next(connection).await).await? {
+        while let Some(rows) = from.next_page(&mut reader).await? {
             if !rows.is_empty() {
                 return Err(Setback::Busy(format!(
                     "a row joined its family meanwhile, through {}",

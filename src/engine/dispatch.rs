@@ -17,6 +17,8 @@ use crate::throttle::Sample;
 
 /// `batch_size` is held to this, which the ledger and the budget of a batch are made for.
 const MOST_ROOTS: usize = 50_000;
+/// A batch that is cut short, to keep the workers busy, still has this part of its size.
+const SMALLEST_SHARE: usize = 3;
 
 /// Roots that a worker sees through together.
 #[derive(Default)]
@@ -113,7 +115,7 @@ impl<'a> Dispatcher<'a> {
                 tokio::time::timeout(POLL, self.batch_ended.notified()).await.ok();
             } else if let Some(time) = state.gate.must_wait(signals).await {
                 signals.rest(time).await;
-            } else if state.left() < state.batch_size() && !state.feed.done {
+            } else if state.needs_page(signals.batches_under_way.get()) {
                 match signals.halt.run_until_cancelled(state.feed.page()).await {
                     Some(Ok(page)) => self.add(&mut state, page),
                     Some(Err(setback)) => retry.outlast(setback, signals, self.pass.patience).await?,
@@ -155,10 +157,23 @@ impl State<'_> {
     }
 
     fn batch_size(&self) -> usize {
+        let throttle = &self.gate.throttle;
+        let full = throttle.batch_size().clamp(1, MOST_ROOTS);
         match self.feed.source {
             Source::Held { .. } => SECOND_LOOK_ROOTS,
-            _ => self.gate.throttle.batch_size().clamp(1, MOST_ROOTS),
+            // The last roots are shared out, so that the workers end together.
+            _ if self.feed.done && throttle.chooses_size() => {
+                (self.left() / throttle.workers()).clamp(full.div_ceil(SMALLEST_SHARE), full)
+            }
+            _ => full,
         }
+    }
+
+    /// While a sparse filter's next roots are looked for, those that have been found can go.
+    fn needs_page(&self, batches_under_way: usize) -> bool {
+        let scans = matches!(self.feed.source, Source::Scan(_));
+        let may_be_short = scans && batches_under_way == 0 && self.gate.throttle.chooses_size();
+        !self.feed.done && self.left() < self.batch_size().div_ceil(if may_be_short { SMALLEST_SHARE } else { 1 })
     }
 
     /// Applies a change of pace over the job's own settings.

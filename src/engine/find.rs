@@ -75,7 +75,7 @@ async fn look(config: &Config, job: &Job, place: Place, text: &str) -> Result<Op
         let (access, mut asked) = (Access::new(layout.clone(), &table, session.server)?, Tuples::default());
         layout.parse_key(text, &mut asked).map_err(Setback::BadKey)?;
         let mut reader = access.by_key(Projection::Links, Lock::None).read(asked.clone());
-        let rows = session.call(async |connection| reader.next(connection).await).await?.unwrap_or_default();
+        let rows = session.next_page(&mut reader).await?.unwrap_or_default();
         session.close().await;
         let key = rows.last().unwrap_or(asked.get(0));
         Ok(Seen { key: key.to_vec(), text: layout.key_text(key), there: !rows.is_empty() })

@@ -7,10 +7,9 @@ use itertools::Itertools;
 
 use super::Halt;
 use super::pass::Pass;
-use super::selection::Selection;
 use super::session::Side;
 use crate::config::Mode;
-use crate::row::{Access, KeySet, Tuples};
+use crate::row::{Access, KeySet, Lock, Projection, Tuples};
 use crate::store::EventKind;
 
 const KEYS_SHOWN: usize = 10;
@@ -53,8 +52,8 @@ pub async fn settle(pass: &Pass<'_>) -> Result<(), Halt> {
 }
 
 async fn present(pass: &Pass<'_>, side: &Side, access: &Access, keys: &Tuples) -> Result<KeySet, Halt> {
-    let any = Selection::new(None, 0);
-    Ok(pass.with_session(side, async |session| any.matching(session, access, keys).await).await?.iter().collect())
+    let lookup = access.by_key(Projection::Links, Lock::None);
+    Ok(pass.with_session(side, async |session| session.present(lookup, keys).await).await?.iter().collect())
 }
 
 fn warn(pass: &Pass<'_>, keys: &[String], what: &str) {

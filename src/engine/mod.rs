@@ -8,6 +8,7 @@ mod appraisal;
 mod audit;
 mod batch;
 mod claims;
+mod comparison;
 mod conflict;
 mod control;
 mod copy;

@@ -50,7 +50,7 @@ pub async fn settle(
         (BatchState::Copied, ..) => examine(links, (route, ledger), batch, members, undeleted).await.map(Some),
         // A purge has written its counts. Its delete was all or nothing.
         (BatchState::Discovered, _, Some(root)) if !undeleted => {
-            let remaining = present(&mut links.from, &root.from.access, &root_keys(root, batch)?).await?;
+            let remaining = lock_roots(&mut links.from, root, &root_keys(root, batch)?).await?;
             Ok(over().filter(|_| remaining.is_empty()))
         }
         (BatchState::Discovered, ..) => Ok(None),
@@ -77,7 +77,7 @@ async fn examine(
     let root =
         members.first().ok_or_else(|| Setback::Fatal(format!("the ledger lists no table for batch {}", batch.id)))?;
     let roots = root_keys(root, batch)?;
-    let remaining = present(&mut links.from, &root.from.access, &roots).await?;
+    let remaining = lock_roots(&mut links.from, root, &roots).await?;
     let parts = links.ledger().call(async |connection| ledger.keys(connection, batch.id).await).await?;
     let last_part = parts.last().map_or(i64::MAX, |part| part.id);
     let adopted = links.ledger().call(async |connection| ledger.adopted(connection, last_part).await).await?;
@@ -140,14 +140,9 @@ pub fn root_keys(root: &Member, batch: &Recorded) -> Result<Tuples, Setback> {
     Ok(keys)
 }
 
-/// Locks those of the rows that are there, and gives their keys.
-pub async fn present(from: &mut Session, access: &Access, keys: &Tuples) -> Result<Tuples, Setback> {
-    let (mut reader, mut found) =
-        (access.by_key(Projection::Links, Lock::Update).read(keys.clone()), KeySet::default());
-    while let Some(rows) = from.call(async |connection| reader.next(connection).await).await? {
-        found.extend(rows.iter().map(|row| access.layout.key(row)));
-    }
-    Ok(keys.iter().filter(|key| found.contains(key)).collect())
+/// Locks those of the roots that are there, and gives their keys.
+async fn lock_roots(from: &mut Session, root: &Member, keys: &Tuples) -> Result<Tuples, Setback> {
+    from.present(root.from.access.by_key(Projection::Links, Lock::Update), keys).await
 }
 
 impl Fates {
@@ -191,13 +186,12 @@ pub async fn hashes(
     keys: &KeySet,
     lock: Lock,
 ) -> Result<Vec<Option<(Hash, usize)>>, Setback> {
-    let (mut reader, mut hashes) =
-        (access.by_key(Projection::Rows, lock).read(Tuples::clone(keys)), vec![None; keys.len()]);
-    while let Some(rows) = session.call(async |connection| reader.next(connection).await).await? {
-        for (row, place) in rows.iter().filter_map(|row| Some((row, keys.place(access.layout.key(row))?))) {
-            hashes[place] = Some((hash(row), row.len()));
-        }
-    }
+    let mut hashes = vec![None; keys.len()];
+    let note = |place: usize, row: &[u8]| {
+        hashes[place] = Some((hash(row), row.len()));
+        Ok(())
+    };
+    session.each_row(access.by_key(Projection::Rows, lock), keys, note).await?;
     Ok(hashes)
 }
 

@@ -13,7 +13,7 @@ use super::tree::Tree;
 use super::walk::{Absent, Harvest, Manner};
 use super::{Hold, Setback};
 use crate::config::{Job, Mode};
-use crate::row::{KeySet, Lock, Projection, Tuples};
+use crate::row::{Lock, Projection, Tuples};
 
 /// How many root keys are named for each reason to hold them back.
 const EXAMPLES: usize = 5;
@@ -142,17 +142,13 @@ impl<'a> Rehearsal<'a> {
             match Survey::take(&mut self.session, None, manner, &roots, most_in_a_family).await {
                 Ok(survey) => self.count(&roots, &survey).await?,
                 Err(Setback::Holds(holds)) => {
-                    let held: KeySet = holds.iter().map(|hold| hold.key.as_slice()).collect();
-                    pending.push(roots.iter().filter(|key| !held.contains(key)).collect());
+                    pending.push(Hold::others(&holds, &roots));
                     holds.into_iter().for_each(|hold| self.hold(hold));
                 }
                 Err(Setback::Unfit(reason)) if roots.len() == 1 => {
                     self.hold(Hold { key: roots.get(0).to_vec(), reason, transient: false })
                 }
-                Err(Setback::Unfit(_)) => {
-                    let half = roots.len() / 2;
-                    pending.extend([roots.range(half..roots.len()).collect(), roots.range(0..half).collect()]);
-                }
+                Err(Setback::Unfit(_)) => pending.extend(roots.halves().into_iter().rev()),
                 Err(setback) => return Err(setback),
             }
         }

@@ -18,20 +18,22 @@ pub async fn relay(
 ) -> Result<(), Setback> {
     let mut next = read(from).await?;
     while let Some((table, rows)) = next {
-        if copier.bytes > most_bytes {
-            return Err(Setback::Unfit("it is above the budget of bytes".to_owned()));
-        }
+        within_budget(copier.bytes, most_bytes)?;
         to.allow_for(copier.bytes + rows.size(), from).await?;
-        let read_ahead = async |from: &mut Session| match rows.size() < MOST_BYTES_TO_READ_PAST {
+        let reads_ahead = rows.size() < MOST_BYTES_TO_READ_PAST;
+        let read_ahead = async |from: &mut Session| match reads_ahead {
             true => read(from).await.map(Some),
             false => Ok(None),
         };
-        let (ahead, ()) = from.beside(read_ahead, copier.copy(to, table, &rows)).await?;
-        drop(rows);
+        let (ahead, ()) = from.beside(read_ahead, copier.copy(to, table, rows)).await?;
         next = match ahead {
             Some(next) => next,
             None => read(from).await?,
         };
     }
     Ok(())
+}
+
+pub fn within_budget(bytes: usize, most_bytes: usize) -> Result<(), Setback> {
+    if bytes > most_bytes { Err(Setback::Unfit("it is above the budget of bytes".to_owned())) } else { Ok(()) }
 }

@@ -7,7 +7,7 @@ use super::Setback;
 use super::member::Member;
 use super::session::Session;
 use crate::mysql::ErrorClass;
-use crate::row::{KeySet, Lock, Projection, Ranges, Tuples, values};
+use crate::row::{KeySet, Lock, Projection, Ranges, values};
 use crate::schema::Kind;
 
 /// How many rows may be inserted before they are put right. Stamped alike, two of them could clash on a unique key.
@@ -21,14 +21,14 @@ pub fn rows_at_a_time(member: &Member) -> usize {
 pub async fn undo_triggers(to: &mut Session, member: &Member, rows: &[&[u8]]) -> Result<(), Setback> {
     let (layout, access) = (&member.layout, &member.target().placed.access);
     let keys: KeySet = rows.iter().map(|row| layout.key(row)).collect();
-    let mut reader = access.by_key(Projection::Rows, Lock::None).read(Tuples::clone(&keys));
     let mut updates = Vec::new();
-    while let Some(page) = to.call(async |connection| reader.next(connection).await).await? {
-        let pairs = page.iter().filter_map(|stored| Some((rows[keys.place(layout.key(stored))?], stored)));
-        updates.extend(
-            pairs.filter(|(row, stored)| row != stored).filter_map(|(row, stored)| update(member, row, stored)),
-        );
-    }
+    let compare = |place: usize, stored: &[u8]| {
+        if rows[place] != stored {
+            updates.extend(update(member, rows[place], stored));
+        }
+        Ok(())
+    };
+    to.each_row(access.by_key(Projection::Rows, Lock::None), &keys, compare).await?;
     for (request, _) in to.server.requests(updates.into_iter()) {
         match to.execute(request).await {
             Err(Setback::Database { error, .. }) if error.class == ErrorClass::Denied => {

@@ -4,7 +4,7 @@ use super::Setback;
 use super::session::Session;
 use crate::config::Filter;
 use crate::mysql::{enter_client_settings, leave_client_settings};
-use crate::row::{Access, KeySet, Lock, Lookup, Projection, Setting, Tuples};
+use crate::row::{Access, Lock, Lookup, Projection, Setting, Tuples};
 
 pub struct Selection {
     /// `None` where the roots are simply listed.
@@ -58,12 +58,7 @@ impl Selection {
 
     /// Those of the roots that match now, read without locks.
     pub async fn matching(&self, session: &mut Session, root: &Access, keys: &Tuples) -> Result<Tuples, Setback> {
-        let mut reader = self.narrow(root.by_key(Projection::Links, Lock::None)).read(keys.clone());
-        let mut found = KeySet::default();
-        while let Some(rows) = session.call(async |connection| reader.next(connection).await).await? {
-            found.extend(rows.iter().map(|row| root.layout.key(row)));
-        }
-        Ok(keys.iter().filter(|key| found.contains(key)).collect())
+        session.present(self.narrow(root.by_key(Projection::Links, Lock::None)), keys).await
     }
 
     fn narrow<'a>(&'a self, lookup: Lookup<'a>) -> Lookup<'a> {

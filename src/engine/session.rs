@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Setback;
 use crate::mysql::{self, Connection, Endpoint, Server, TextRow};
+use crate::row::{KeySet, Lookup, Reader, Tuples};
 use crate::store::locks::{Names, Slot};
 
 /// The server ends a reader that is silent for this long, which frees the rows of a frozen client.
@@ -126,6 +127,36 @@ impl Session {
             self.call(async |connection| mysql::for_each(connection, request, &mut each).await).await?;
         }
         Ok(())
+    }
+
+    pub async fn next_page(&mut self, reader: &mut Reader<'_>) -> Result<Option<Tuples>, Setback> {
+        self.call(async |connection| reader.next(connection).await).await
+    }
+
+    /// Passes on each row that the lookup finds under one of the keys, with that key's place.
+    pub async fn each_row(
+        &mut self,
+        lookup: Lookup<'_>,
+        keys: &KeySet,
+        mut each: impl FnMut(usize, &[u8]) -> Result<(), Setback>,
+    ) -> Result<(), Setback> {
+        let (layout, mut reader) = (&lookup.access.layout, lookup.read(Tuples::clone(keys)));
+        while let Some(rows) = self.next_page(&mut reader).await? {
+            rows.iter().try_for_each(|row| keys.place(layout.key(row)).map_or(Ok(()), |place| each(place, row)))?;
+        }
+        Ok(())
+    }
+
+    /// Those of the keys under which the lookup finds a row, in their order.
+    pub async fn present(&mut self, lookup: Lookup<'_>, keys: &Tuples) -> Result<Tuples, Setback> {
+        let keys: KeySet = keys.iter().collect();
+        let mut found = vec![false; keys.len()];
+        let note = |place: usize, _: &[u8]| {
+            found[place] = true;
+            Ok(())
+        };
+        self.each_row(lookup, &keys, note).await?;
+        Ok(keys.iter().zip(found).filter_map(|(key, found)| found.then_some(key)).collect())
     }
 
     /// Keeps a reader's transaction alive while the work is on the other side.

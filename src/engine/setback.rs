@@ -1,5 +1,6 @@
 use super::Failure;
 use crate::mysql;
+use crate::row::{KeySet, Tuples};
 use crate::store::admission::Refusal;
 
 /// A root that must stay in the source for now.
@@ -15,6 +16,12 @@ impl Hold {
     pub fn too_large(key: &[u8], most_in_a_family: usize) -> Self {
         let reason = format!("its family has more than {most_in_a_family} rows (max_family_rows)");
         Self { key: key.to_vec(), reason, transient: false }
+    }
+
+    /// The roots that none of the holds is on.
+    pub fn others(holds: &[Self], roots: &Tuples) -> Tuples {
+        let held: KeySet = holds.iter().map(|hold| hold.key.as_slice()).collect();
+        roots.iter().filter(|key| !held.contains(key)).collect()
     }
 }
 

@@ -1,6 +1,5 @@
 //! A job's graph joined with its real tables: all that is needed to write its statements.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -13,7 +12,7 @@ use super::session::Session;
 use crate::config::{Action, Job, Mode};
 use crate::graph::{Edge, Graph, ROOT, TableId};
 use crate::mysql::{ident, literal};
-use crate::row::{Field, Lock, Lookup, Projection, Ranges};
+use crate::row::{Field, Lock, Lookup, Projection, Ranges, Stride};
 use crate::schema::{self, DeleteRule, Event, ForeignKey, Table};
 
 pub struct Shape {
@@ -51,7 +50,7 @@ pub struct Step {
     /// Whether that constraint refuses to let a row that refers to itself be deleted.
     pub restricts: bool,
     matches: Option<String>,
-    yield_bytes: Cell<Option<usize>>,
+    stride: Stride,
 }
 
 impl Shape {
@@ -72,12 +71,14 @@ impl Shape {
         let names: Vec<&str> = ids.iter().map(|&id| graph.tables[id].name.as_str()).collect();
         let moving = &names[..graph.copy_order().count()];
         let database = &route.from.endpoint.database;
-        let origins = describe(from, database, &names).await?;
-        let mut targets = match &mut to {
-            Some(to) => describe(to, &route.to.endpoint.database, moving).await?.into_iter(),
-            None => Vec::new().into_iter(),
+        let targets = async {
+            match &mut to {
+                Some(to) => describe(to, &route.to.endpoint.database, moving).await,
+                None => Ok(Vec::new()),
+            }
         };
-        let mut members = BTreeMap::new();
+        let (origins, targets) = tokio::try_join!(describe(from, database, &names), targets)?;
+        let (mut members, mut targets) = (BTreeMap::new(), targets.into_iter());
         for (&id, origin) in ids.iter().zip(origins) {
             if let Some(edge) = graph.edges.iter().find(|edge| edge.child == id && !graph.tables[id].moves) {
                 members.insert(id, Member::blocker((origin, from), &edge.foreign_key)?);
@@ -143,7 +144,7 @@ impl Shape {
             // A range would end on the first child of some other parent, and lock it.
             ranges: if lock == Lock::None { Ranges::Exact } else { Ranges::Never },
             and: step.matches.as_deref(),
-            yield_bytes: &step.yield_bytes,
+            stride: &step.stride,
             ..self.members[&step.edge.child].from.access.by_key(projection, lock)
         }
     }
@@ -180,7 +181,7 @@ impl Shape {
                 backed: !behind.is_empty(),
                 restricts: behind.iter().any(|key| key.on_delete == DeleteRule::Restrict),
                 matches: match_condition(edge, ""),
-                yield_bytes: Cell::default(),
+                stride: Stride::default(),
             });
         }
         // The checks have seen to this, unless the constraint came a moment after them.
@@ -193,8 +194,8 @@ impl Shape {
 impl Step {
     /// A step that is only joined, from its child, and never walked.
     pub fn joining(edge: Edge) -> Self {
-        let (by, yield_bytes) = Default::default();
-        Self { edge, link: 0, by, index: None, backed: true, restricts: false, matches: None, yield_bytes }
+        let (by, stride) = Default::default();
+        Self { edge, link: 0, by, index: None, backed: true, restricts: false, matches: None, stride }
     }
 
     /// What joins a child to its parent, given their qualifiers.

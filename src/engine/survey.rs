@@ -11,7 +11,7 @@ use super::walk::{Absent, Harvest, Manner, Walk};
 use super::{Hold, Setback, claims};
 use crate::config::{Action, Mode};
 use crate::graph::{ROOT, TableId};
-use crate::row::{Lock, Projection, Tuples};
+use crate::row::{KeySet, Lock, Projection, Tuples};
 
 /// Rows of one table, none of which refers to another.
 pub struct Layer {
@@ -72,7 +72,7 @@ impl Survey {
         let mut readers = self.layers.iter().map(read).peekable();
         async move |session| {
             while let Some((table, reader)) = readers.peek_mut() {
-                match session.call(async |connection| reader.next(connection).await).await? {
+                match session.next_page(reader).await? {
                     Some(rows) => return Ok(Some((*table, rows))),
                     None => readers.next(),
                 };
@@ -93,7 +93,10 @@ impl Survey {
         let shape = manner.shape;
         let (harvest, stuck) = match shape.mode {
             Mode::Restore => walk_unclaimed(session, target, manner, roots).await?,
-            _ => (Walk::start(session, manner, roots).await?.finish(session).await?, Vec::new()),
+            _ => {
+                hold_blocked_roots(session, manner, roots).await?;
+                (Walk::start(session, manner, roots).await?.finish(session).await?, Vec::new())
+            }
         };
         let with_sizes = harvest.rows() > most_in_a_family || manner.projection == Projection::Sizes;
         if !with_sizes && !shape.needs_survey() {
@@ -144,6 +147,26 @@ impl Cause<'_> {
             }
         }
     }
+}
+
+/// Where a table that never moves blocks the root table itself, a look before the walk spares the batch a walk in vain.
+async fn hold_blocked_roots(session: &mut Session, manner: Manner<'_>, roots: &Tuples) -> Result<(), Setback> {
+    let Manner { shape, selection, is_absent, .. } = manner;
+    let (mut held, mut holds) = (KeySet::default(), Vec::new());
+    for step in shape.steps.iter().filter(|step| step.edge.parent == ROOT && !shape.graph.tables[step.edge.child].moves)
+    {
+        // A collation can let another spelling answer for a root, so only the keys that were asked for count.
+        let found: KeySet = joins::with_children(session, shape, step, roots).await?.iter().collect();
+        let blocked = roots.iter().filter(|key| found.contains(key)).collect();
+        let blocked = selection.matching(session, &shape.root().from.access, &blocked).await?;
+        let new = blocked.iter().filter(|key| !is_absent(ROOT, key) && held.insert(key));
+        holds.extend(new.map(|key| Hold {
+            key: key.to_vec(),
+            reason: Cause::Blocked(step).describe(shape),
+            transient: true,
+        }));
+    }
+    if holds.is_empty() { Ok(()) } else { Err(Setback::Holds(holds)) }
 }
 
 /// Leaves out the rows that wait for a family of another job, unless that family would not bring back all under them.

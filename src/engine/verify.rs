@@ -1,8 +1,9 @@
-//! Reads copies back, compares them with what was read from the source, and commits them with their mark.
+//! Checks copies by the job's method, and commits them with their mark.
 
-use std::cell::Cell;
+use std::time::{Duration, Instant};
 
 use super::Setback;
+use super::comparison::Comparison;
 use super::copy::Copier;
 use super::member::{Member, confirm_unchanged};
 use super::route::Links;
@@ -10,7 +11,7 @@ use super::session::Session;
 use super::shape::Shape;
 use super::walk::Harvest;
 use crate::config::{Method, Verification};
-use crate::row::{Hash, KeySet, Lock, Lookup, Projection, Ranges, Tuples, hash};
+use crate::row::{PAGE_BYTES, Ranges, Tuples};
 use crate::store::{BatchId, BatchState, BatchTable, Ledger, Manifest, Rewrite};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,25 +46,49 @@ impl Verified {
     }
 }
 
-/// Checks rows that were just written.
-pub async fn copies(
-    to: &mut Session,
-    member: &Member,
+/// Checks rows that were just written. It gathers a page of them, of any tables, to read back in one round trip.
+pub struct Verifier<'a> {
     check: Check,
-    rows: &[&[u8]],
-    hashes: &[Hash],
-) -> Result<(), Setback> {
-    let inserter = &member.target().inserter;
-    let typed_json = rows.iter().any(|row| inserter.has_typed_json(row));
-    // Where the server was not strict, or a document was put together again, only a comparison protects the values.
-    // So too where a trigger had its way with the rows.
-    let delicate = typed_json || member.target().has_triggers || rows.iter().any(|row| inserter.needs_lax_mode(row));
-    match check {
-        _ if rows.is_empty() => Ok(()),
-        Check::Skip => Ok(()),
-        Check::Count if !delicate => count(to, member, rows).await,
-        // A document that was written as text has just the types that its text shows.
-        _ => compare(to, member, rows, hashes, if typed_json { Projection::Rows } else { Projection::Texts }).await,
+    waiting: Vec<Comparison<'a>>,
+    pub time: Duration,
+}
+
+impl<'a> Verifier<'a> {
+    pub fn new(check: Check) -> Self {
+        Self { check, waiting: Vec::new(), time: Duration::ZERO }
+    }
+
+    pub async fn add(&mut self, to: &mut Session, member: &'a Member, rows: Tuples) -> Result<(), Setback> {
+        let (target, started) = (member.target(), Instant::now());
+        let typed_json = rows.iter().any(|row| target.inserter.has_typed_json(row));
+        // Where the server was not strict, or a document was put together again, only a comparison protects the values.
+        // So too where a trigger had its way with the rows.
+        let delicate = typed_json || target.has_triggers || rows.iter().any(|row| target.inserter.needs_lax_mode(row));
+        let checked = match self.check {
+            _ if rows.is_empty() => Ok(()),
+            Check::Skip => Ok(()),
+            Check::Count if !delicate => count(to, member, &rows).await,
+            _ if typed_json => Comparison::new(member, rows).with_json_types(to).await,
+            // A document that was written as text has just the types that its text shows.
+            _ => {
+                self.waiting.push(Comparison::new(member, rows));
+                Ok(())
+            }
+        };
+        self.time += started.elapsed();
+        checked.map_err(|setback| setback.at(member.name()))?;
+        if self.waiting.iter().map(Comparison::bytes).sum::<usize>() >= PAGE_BYTES {
+            self.finish(to).await?;
+        }
+        Ok(())
+    }
+
+    /// Checks the rows that are waiting.
+    pub async fn finish(&mut self, to: &mut Session) -> Result<(), Setback> {
+        let started = Instant::now();
+        Comparison::together(to, std::mem::take(&mut self.waiting)).await?;
+        self.time += started.elapsed();
+        Ok(())
     }
 }
 
@@ -75,6 +100,7 @@ pub async fn commit(
     (mut copier, harvest): (Copier<'_>, &Harvest),
     rewrite: Rewrite,
 ) -> Result<Verified, Setback> {
+    copier.verifier.finish(&mut links.to).await?;
     let mut manifest = Manifest {
         roots: harvest.root_keys().map(|key| shape.root().layout.key_text(key)).collect(),
         ..Manifest::default()
@@ -103,41 +129,7 @@ pub async fn commit(
     Ok(Verified { tables: manifest.tables })
 }
 
-async fn compare(
-    to: &mut Session,
-    member: &Member,
-    rows: &[&[u8]],
-    hashes: &[Hash],
-    projection: Projection,
-) -> Result<(), Setback> {
-    let layout = &member.layout;
-    let keys: KeySet = rows.iter().map(|row| layout.key(row)).collect();
-    // They made one page, so they are asked for at once.
-    let yield_bytes = Cell::new(Some(rows.iter().map(|row| row.len()).sum::<usize>() / rows.len() / 4));
-    let lookup = Lookup {
-        ranges: Ranges::Loose,
-        yield_bytes: &yield_bytes,
-        ..member.target().placed.access.by_key(projection, Lock::None)
-    };
-    let (mut reader, mut seen) = (lookup.read(Tuples::clone(&keys)), vec![false; rows.len()]);
-    while let Some(page) = to.call(async |connection| reader.next(connection).await).await? {
-        for (copy, place) in page.iter().filter_map(|row| Some((row, keys.place(layout.key(row))?))) {
-            if hash(copy) != hashes[place] {
-                let columns = layout.differences(rows[place], copy).join(", ");
-                return Err(mismatch(member, keys.get(place), &format!("differs from the original in {columns}")));
-            }
-            seen[place] = true;
-        }
-    }
-    match seen.iter().position(|seen| !seen) {
-        Some(place) => {
-            Err(mismatch(member, keys.get(place), &format!("is not there under its {}", layout.key_names().join(", "))))
-        }
-        None => Ok(()),
-    }
-}
-
-async fn count(to: &mut Session, member: &Member, rows: &[&[u8]]) -> Result<(), Setback> {
+async fn count(to: &mut Session, member: &Member, rows: &Tuples) -> Result<(), Setback> {
     let access = &member.target().placed.access;
     let conditions = access.key_matcher(Ranges::Exact).conditions(rows.iter().map(|row| member.layout.key(row)));
     let statements =
@@ -152,12 +144,4 @@ async fn count(to: &mut Session, member: &Member, rows: &[&[u8]]) -> Result<(), 
         rows.len(),
         member.name()
     )))
-}
-
-fn mismatch(member: &Member, key: &[u8], what: &str) -> Setback {
-    let (table, key) = (member.name(), member.layout.key_text(key));
-    Setback::Mismatch(format!(
-        "verification failed: the copy of row {key} of {table} {what}.\n\
-         Look for a trigger, a narrower column, or a proxy that changes what is written."
-    ))
 }

@@ -113,10 +113,7 @@ impl<'a> Walk<'a> {
     pub async fn next(&mut self, session: &mut Session) -> Result<Option<(TableId, Tuples)>, Setback> {
         while let Some((table, reader)) = &mut self.reading {
             let (table, name) = (*table, self.manner.shape.members[table].name());
-            let page = session
-                .call(async |connection| reader.next(connection).await)
-                .await
-                .map_err(|setback| setback.at(name))?;
+            let page = session.next_page(reader).await.map_err(|setback| setback.at(name))?;
             let to_come = reader.waiting();
             let Some(rows) = page else {
                 self.guard(session).await?;
@@ -177,7 +174,7 @@ impl<'a> Walk<'a> {
                 Projection::Sizes => {
                     values(row).last().flatten().and_then(|size| str::from_utf8(size).ok()?.parse().ok()).unwrap_or(0)
                 }
-                Projection::Rows | Projection::Texts => row.len() as u64,
+                Projection::Rows => row.len() as u64,
             };
             for &(place, link) in &links {
                 let parts = link.fields.iter().map(|&field| values(row).nth(field).flatten());

@@ -10,7 +10,6 @@ use super::route::Links;
 use super::session::MOST_IDLE;
 use super::{Halt, Hold, Setback};
 use crate::mysql::ErrorClass;
-use crate::row::{KeySet, Tuples};
 use crate::store::Held;
 use crate::throttle::Sample;
 
@@ -72,6 +71,7 @@ impl<'a> Worker<'a> {
                 roots: batch.roots.len(),
                 rows: moved.tables.iter().map(|table| table.rows).sum(),
                 bytes: moved.tables.iter().map(|table| table.bytes).sum(),
+                largest_row: moved.largest_row,
                 delete_statements: moved.delete_statements,
                 locked: Duration::from_millis(moved.timings.locked),
                 overhead: moved.overhead,
@@ -144,17 +144,16 @@ impl<'a> Worker<'a> {
 
     /// Halves the batch, or holds its root back if it has only one.
     fn narrow(&mut self, batch: &mut Batch, reason: String, transient: bool) {
-        let (count, half) = (batch.roots.len(), batch.roots.len() / 2);
-        if count == 1 {
+        if batch.roots.len() == 1 {
             return self.hold(batch, vec![Hold { key: batch.roots.get(0).to_vec(), reason, transient }]);
         }
-        self.pending.push(Batch { suspect: true, ..Batch::new(batch.roots.range(half..count).collect()) });
-        (batch.roots, batch.suspect) = (batch.roots.range(0..half).collect(), true);
+        let [first, second] = batch.roots.halves();
+        self.pending.push(Batch { suspect: true, ..Batch::new(second) });
+        (batch.roots, batch.suspect) = (first, true);
     }
 
     fn hold(&mut self, batch: &mut Batch, holds: Vec<Hold>) {
-        let keys: KeySet = holds.iter().map(|hold| hold.key.as_slice()).collect();
-        batch.roots = batch.roots.iter().filter(|key| !keys.contains(key)).collect::<Tuples>();
+        batch.roots = Hold::others(&holds, &batch.roots);
         let layout = &self.pass.shape.root().layout;
         let held =
             |hold: Hold| Held { root_key: layout.key_text(&hold.key), reason: hold.reason, transient: hold.transient };

@@ -12,7 +12,7 @@ pub use error::{Error, ErrorClass};
 pub use quote::{ident, idents, literal, push_literal, qualified};
 pub use server::{Flavor, Server, Version};
 pub use session::{DATA_MODE, LAX_DATA_MODE, enter_client_settings, leave_client_settings};
-pub use text::{TextRow, execute, for_each, query, query_one, within};
+pub use text::{TextRow, execute, for_each, for_each_numbered, query, query_one, release_buffers, within};
 
 pub type Connection = sqlx::MySqlConnection;
 pub type Result<T, E = Error> = std::result::Result<T, E>;

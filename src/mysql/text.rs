@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use sqlx::mysql::MySqlRow;
-use sqlx::{AssertSqlSafe, Column, Either, Executor, Row};
+use sqlx::{AssertSqlSafe, Column, Connection as _, Either, Executor, Row};
 use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
 
@@ -35,11 +35,21 @@ pub async fn for_each(
     sql: String,
     mut each: impl FnMut(&TextRow) -> Result<()>,
 ) -> Result<()> {
+    for_each_numbered(connection, sql, |_, row| each(row)).await
+}
+
+/// Like [`for_each`], with the place of the statement that each row answers.
+pub async fn for_each_numbered(
+    connection: &mut Connection,
+    sql: String,
+    mut each: impl FnMut(usize, &TextRow) -> Result<()>,
+) -> Result<()> {
     let read = async {
-        let mut answers = connection.fetch_many(sqlx::raw_sql(AssertSqlSafe(sql)));
+        let (mut answers, mut statement) = (connection.fetch_many(sqlx::raw_sql(AssertSqlSafe(sql))), 0);
         while let Some(answer) = answers.try_next().await? {
-            if let Either::Right(row) = answer {
-                each(&TextRow(row))?;
+            match answer {
+                Either::Right(row) => each(statement, &TextRow(row))?,
+                Either::Left(_) => statement += 1,
             }
         }
         Ok(())
@@ -50,6 +60,12 @@ pub async fn for_each(
 
 pub async fn query_one(connection: &mut Connection, sql: impl Into<String>) -> Result<TextRow> {
     query(connection, sql).await?.into_iter().next().ok_or_else(|| Error::unexpected("the server answered with no row"))
+}
+
+/// Frees the memory that a large row has left in the connection's buffers. sqlx lets go of some only at its next read.
+pub async fn release_buffers(connection: &mut Connection) -> Result<()> {
+    connection.shrink_buffers();
+    Ok(connection.ping().await?)
 }
 
 /// Gives up on a server that is silent for too long. After that the connection must be dropped, never used again.

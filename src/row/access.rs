@@ -1,10 +1,9 @@
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::{Field, Layout, Matcher, Ranges, Tuples, Zone, locking};
+use super::{Field, Layout, Matcher, Ranges, Stride, Tuples, Zone, locking};
 use crate::mysql::{self, Server, TextRow, ident};
 use crate::schema::{Index, Table};
 
@@ -33,8 +32,7 @@ pub struct Access {
     pub key_index: String,
     /// The key's fields in the order of that index.
     pub key_order: Vec<usize>,
-    /// The size of its rows lately, which decides how many are asked for at a time.
-    pub row_bytes: Cell<Option<usize>>,
+    pub stride: Stride,
     /// By index: a column that it does not hold.
     pub(super) columns_outside: HashMap<String, String>,
 }
@@ -58,7 +56,7 @@ impl Access {
             key_order: Vec::new(),
             layout,
             server,
-            row_bytes: Cell::default(),
+            stride: Stride::default(),
             columns_outside,
         }
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use sqlx::mysql::MySqlArguments;
-use sqlx::{Arguments, AssertSqlSafe, Connection as _};
+use sqlx::{Arguments, AssertSqlSafe};
 
 use super::{Access, Field, Layout, json, values};
 use crate::mysql::{self, Connection, DATA_MODE, LAX_DATA_MODE, Server, ident, idents};
@@ -109,7 +109,7 @@ impl Inserter {
         let sql = format!("{}{}", self.head, vec![self.placeholders.as_str(); rows.len()].join(","));
         sqlx::query_with(AssertSqlSafe(sql), arguments).execute(&mut *connection).await.map_err(mysql::Error::from)?;
         if size > 4 * self.server.request_bytes() {
-            connection.shrink_buffers();
+            mysql::release_buffers(connection).await?;
         }
         Ok(rows.len())
     }

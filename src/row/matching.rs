@@ -99,31 +99,53 @@ impl Matcher<'_> {
     }
 
     fn push_lists<'k>(&self, keys: impl Iterator<Item = &'k [u8]>, out: &mut Vec<Condition>) {
-        let single = match self.fields {
-            [field] if !self.is_ambiguous(field) => Some(field),
-            _ => None,
+        // The server bisects an IN list, and tests a row against alternatives in turn. It compares a list of several
+        // columns by rules of its own, which are those of the columns only for integers.
+        let listable = match self.fields {
+            [field] => !self.is_ambiguous(field),
+            fields => fields.iter().all(|field| field.kind == Kind::Integer),
         };
-        // A row is tested against the alternatives of a composite list in turn.
-        let most = self.most_keys.min(if single.is_some() { MOST_IN_A_LIST } else { MOST_IN_A_LIST / 16 });
+        let most = self.most_keys.min(if listable { MOST_IN_A_LIST } else { MOST_IN_A_LIST / 16 });
         let mut keys = keys.peekable();
-        while keys.peek().is_some() {
-            let mut sql = single.map_or("(".to_owned(), |field| format!("{} IN (", field.column(self.qualifier)));
-            let mut count = 0;
-            while let Some(key) = keys.next_if(|_| count == 0 || (count < most && sql.len() < self.most_bytes)) {
+        while let Some(first) = keys.next() {
+            // Not every server finds an index for a list of one row.
+            let lists = listable && (self.fields.len() == 1 || (most > 1 && keys.peek().is_some()));
+            let mut sql = if lists { format!("{} IN (", self.columns()) } else { "(".to_owned() };
+            let (mut count, mut next) = (0, Some(first));
+            while let Some(key) = next {
                 if count > 0 {
-                    sql.push_str(if single.is_some() { "," } else { " OR " });
+                    sql.push_str(if lists { "," } else { " OR " });
                 }
-                match single {
-                    Some(field) => field.push_literal(values(key).next().flatten(), &mut sql),
-                    None => {
-                        let pairs = self.fields.iter().zip(values(key));
-                        sql += &pairs.map(|(field, value)| self.comparison(field, "=", value)).join(" AND ");
-                    }
+                if lists {
+                    self.push_values(key, &mut sql)
+                } else {
+                    sql += &self.equalities(key)
                 }
                 count += 1;
+                next = keys.next_if(|_| count < most && sql.len() < self.most_bytes);
             }
             out.push(Condition { sql: sql + ")", keys: count });
         }
+    }
+
+    fn columns(&self) -> String {
+        let columns = self.fields.iter().map(|field| field.column(self.qualifier)).join(", ");
+        if self.fields.len() > 1 { format!("({columns})") } else { columns }
+    }
+
+    fn push_values(&self, key: &[u8], sql: &mut String) {
+        let bracket = |sign| (self.fields.len() > 1).then_some(sign);
+        sql.extend(bracket('('));
+        for (field, value) in self.fields.iter().zip(values(key)) {
+            field.push_literal(value, sql);
+            sql.push(',');
+        }
+        sql.pop();
+        sql.extend(bracket(')'));
+    }
+
+    fn equalities(&self, key: &[u8]) -> String {
+        self.fields.iter().zip(values(key)).map(|(field, value)| self.comparison(field, "=", value)).join(" AND ")
     }
 
     fn is_ambiguous(&self, field: &Field) -> bool {

@@ -11,6 +11,8 @@ mod locking;
 mod marks;
 mod matching;
 mod read;
+mod read_back;
+mod stride;
 mod tuple;
 
 pub use access::{Access, Lock};
@@ -21,4 +23,6 @@ pub use layout::Layout;
 pub use marks::{Mark, Marks, mark_of, unpack};
 pub use matching::{Condition, Matcher, Ranges};
 pub use read::{Lookup, Projection, Reader, Setting};
+pub use read_back::read_back;
+pub use stride::{PAGE_BYTES, Stride};
 pub use tuple::{KeySet, Tuples, values};

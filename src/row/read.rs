@@ -1,20 +1,14 @@
 //! Reads rows a page at a time, in bounded memory whatever their number and size.
 
-use std::cell::Cell;
 use std::collections::VecDeque;
 
 use itertools::Itertools;
-use sqlx::Connection as _;
 
-use super::{Access, Field, Lock, Matcher, Ranges, Tuples, Zone, json};
+use super::{Access, Field, Lock, Matcher, PAGE_BYTES, Ranges, Stride, Tuples, Zone, json};
 use crate::mysql::{self, Connection, TextRow, ident};
 
-/// What a request aims to bring.
-const PAGE_BYTES: usize = 1 << 20;
 /// Rows that arrive past this are noted by key, and read again for later pages.
-const MOST_PAGE_BYTES: usize = 3 << 20;
-/// How many keys are asked for before anything is known of their rows.
-const FIRST_KEYS: usize = 64;
+pub(super) const MOST_PAGE_BYTES: usize = 3 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Projection {
@@ -24,8 +18,6 @@ pub enum Projection {
     Sizes,
     /// Whole rows.
     Rows,
-    /// Whole rows, but of a JSON document only its text, which may hide the types of its values.
-    Texts,
 }
 
 /// Statements that put a session in the server's own zone and SQL mode for a filter, and take it back.
@@ -55,8 +47,7 @@ pub struct Lookup<'a> {
     pub projection: Projection,
     /// The most rows that one statement reads.
     pub limit: Option<usize>,
-    /// The bytes that one value of `by` has brought lately.
-    pub yield_bytes: &'a Cell<Option<usize>>,
+    pub stride: &'a Stride,
 }
 
 impl Access {
@@ -73,7 +64,7 @@ impl Access {
             lock,
             projection,
             limit: None,
-            yield_bytes: &self.row_bytes,
+            stride: &self.stride,
         }
     }
 }
@@ -98,7 +89,7 @@ impl<'a> Lookup<'a> {
     }
 
     fn whole(&self) -> bool {
-        matches!(self.projection, Projection::Rows | Projection::Texts)
+        self.projection == Projection::Rows
     }
 
     fn fields(&self) -> &'a [Field] {
@@ -107,6 +98,11 @@ impl<'a> Lookup<'a> {
     }
 
     fn requests<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) -> VecDeque<String> {
+        let requests = self.access.server.requests(self.statements(keys).into_iter());
+        requests.map(|(sql, _)| self.setting.map(|setting| setting.around(&sql)).unwrap_or(sql)).collect()
+    }
+
+    pub(super) fn statements<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) -> Vec<String> {
         let layout = &self.access.layout;
         let zone = if self.setting.is_some() { Zone::Local } else { Zone::Utc };
         // The key comes first, and must: sqlx takes a first column of 16 MiB for the end of the result.
@@ -115,12 +111,10 @@ impl<'a> Lookup<'a> {
             columns += &format!(", {}", layout.fields.iter().map(|field| field.size("")).join(" + "));
         }
         let conditions = Matcher { zone, ..self.access.matcher(self.by, self.ranges) }.conditions(keys);
-        let statements = conditions.iter().map(|keys| self.statement(&columns, &keys.sql));
-        let requests = self.access.server.requests(statements);
-        requests.map(|(sql, _)| self.setting.map(|setting| setting.around(&sql)).unwrap_or(sql)).collect()
+        conditions.iter().map(|keys| self.statement(&columns, &keys.sql)).collect()
     }
 
-    fn push_row(&self, answer: &TextRow, rows: &mut Tuples) -> mysql::Result<()> {
+    pub(super) fn push_row(&self, answer: &TextRow, rows: &mut Tuples) -> mysql::Result<()> {
         let fields = self.fields();
         for (place, field) in fields.iter().enumerate() {
             field.push_exact(answer.bytes(place), rows)?;
@@ -158,10 +152,10 @@ impl Reader<'_> {
         } else {
             return Ok(None);
         }
-        if rows.size() > 2 * MOST_PAGE_BYTES {
-            connection.shrink_buffers();
+        if rows.size() > MOST_PAGE_BYTES {
+            mysql::release_buffers(connection).await?;
         }
-        if lookup.projection == Projection::Rows {
+        if lookup.whole() {
             rows = json::annotate(connection, lookup.access, rows).await?;
         }
         Ok(Some(rows))
@@ -174,11 +168,7 @@ impl Reader<'_> {
 
     fn next_request(&mut self) -> Option<String> {
         if self.requests.is_empty() && self.asked < self.keys.len() {
-            let wanted = match self.lookup.yield_bytes.get() {
-                _ if !self.lookup.whole() => 10_000,
-                Some(bytes) => (PAGE_BYTES / bytes.max(16)).max(1),
-                None => FIRST_KEYS,
-            };
+            let wanted = if self.lookup.whole() { self.lookup.stride.keys() } else { 10_000 };
             let end = self.keys.len().min(self.asked + wanted);
             self.requests = self.lookup.requests(self.keys.range(self.asked..end));
             self.brought = (end - self.asked, 0);
@@ -204,8 +194,8 @@ impl Reader<'_> {
         })
         .await?;
         self.brought.1 += rows.size() + late_bytes;
-        if lookup.whole() && self.requests.is_empty() && self.brought.1 > 0 {
-            lookup.yield_bytes.set(Some(self.brought.1 / self.brought.0));
+        if lookup.whole() && self.requests.is_empty() {
+            lookup.stride.record(self.brought.0, self.brought.1);
         }
         Ok(())
     }

@@ -70,6 +70,11 @@ impl Tuples {
         self.range(0..self.len())
     }
 
+    pub fn halves(&self) -> [Self; 2] {
+        let half = self.len() / 2;
+        [0..half, half..self.len()].map(|range| self.range(range).collect())
+    }
+
     pub fn push(&mut self, tuple: &[u8]) {
         self.bytes.extend_from_slice(tuple);
         self.end();

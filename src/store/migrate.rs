@@ -90,8 +90,11 @@ async fn apply(connection: &mut Connection) -> mysql::Result<()> {
         version INT NOT NULL PRIMARY KEY, applied_at DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP) ENGINE = InnoDB";
     mysql::execute(connection, prepare).await?;
     for (done, migration) in MIGRATIONS.iter().enumerate().skip(version(connection).await?) {
-        mysql::execute(connection, migration.trim_end()).await?;
-        mysql::execute(connection, format!("INSERT INTO rowferry_migration (version) VALUES ({})", done + 1)).await?;
+        mysql::execute(
+            connection,
+            format!("{migration}INSERT INTO rowferry_migration (version) VALUES ({})", done + 1),
+        )
+        .await?;
     }
     Ok(())
 }

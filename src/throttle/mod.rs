@@ -50,12 +50,22 @@ pub struct Sample {
     pub roots: usize,
     pub rows: u64,
     pub bytes: u64,
+    /// In bytes.
+    pub largest_row: usize,
     pub delete_statements: u32,
     /// How long its transaction on the source was open.
     pub locked: Duration,
     /// The part of that which a smaller batch would take as well: round trips and the wait for a commit.
     pub overhead: Duration,
     pub ended: Instant,
+}
+
+#[cfg(test)]
+impl Sample {
+    /// A batch of small families.
+    fn of(roots: usize, rows: u64, locked: Duration, ended: Instant) -> Self {
+        Self { roots, rows, bytes: 0, largest_row: 100, delete_statements: 1, locked, overhead: Duration::ZERO, ended }
+    }
 }
 
 pub struct Throttle {
@@ -125,6 +135,11 @@ impl Throttle {
             let eased = self.sizer.roots() / if self.easing().is_some() { 2 } else { 1 };
             self.rate_limit().map_or(eased, |limit| eased.min(self.rate.most_roots(limit))).max(1)
         })
+    }
+
+    /// Whether a batch may have fewer roots than [`Self::batch_size`] where that keeps the workers busy.
+    pub fn chooses_size(&self) -> bool {
+        self.processing.batch_size.is_none()
     }
 
     /// How many batches may be under way at once.

@@ -59,15 +59,7 @@ mod tests {
             let start = now;
             for _ in 0..20 {
                 now += locked;
-                let sample = Sample {
-                    roots: 5,
-                    rows: 500,
-                    bytes: 0,
-                    delete_statements: 1,
-                    locked,
-                    overhead: Duration::ZERO,
-                    ended: now,
-                };
+                let sample = Sample::of(5, 500, locked, now);
                 rate.record(&sample, Some(1000));
                 now += rate.wait(1000, now).unwrap();
             }

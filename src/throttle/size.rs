@@ -11,16 +11,22 @@ const FIRST_ROOTS: f64 = 200.0;
 const MOST_ROOTS: f64 = 10_000.0;
 /// Enough that each server has work while another batch waits for the other server or for a commit.
 const BUSY_WORKERS: f64 = 3.0;
+/// A batch is at most this many times the size of one that was timed: the next families may be larger than the last.
+const MOST_GROWTH: f64 = 8.0;
+/// A worker has about four copies of the row that it is writing. One row from each may add up to this.
+const BYTES_OF_ROWS_AT_ONCE: usize = 10 << 20;
 
 pub struct Sizer {
     roots: f64,
     /// The share of a batch's time in which it keeps a server busy.
     working: f64,
+    /// `None` until a batch has shown what the rows are like.
+    largest_row: Option<usize>,
 }
 
 impl Default for Sizer {
     fn default() -> Self {
-        Self { roots: FIRST_ROOTS, working: 1.0 }
+        Self { roots: FIRST_ROOTS, working: 1.0, largest_row: None }
     }
 }
 
@@ -31,7 +37,8 @@ impl Sizer {
 
     /// Distant servers get more batches at a time, since each spends more of its time on the wire.
     pub fn workers(&self) -> usize {
-        (BUSY_WORKERS / self.working.max(0.25)) as usize
+        let room = self.largest_row.map_or(1, |bytes| BYTES_OF_ROWS_AT_ONCE / bytes.max(1));
+        ((BUSY_WORKERS / self.working.max(0.25)) as usize).min(room).max(1)
     }
 
     pub fn record(&mut self, sample: &Sample) {
@@ -44,11 +51,17 @@ impl Sizer {
         let room =
             (allowed / work).min(TARGET_ROWS / sample.rows as f64).min(TARGET_BYTES / sample.bytes.max(1) as f64);
         let ideal = sample.roots as f64 * room;
-        // Down at once if it is far out, and up in steps: the next families may be larger than the last.
-        let next = if ideal < self.roots / 2.0 { ideal } else { ((self.roots + ideal) / 2.0).min(self.roots * 4.0) };
-        self.roots = next.clamp(1.0, MOST_ROOTS);
-        let working = allowed / (allowed + sample.overhead.as_secs_f64());
-        self.working = (self.working + working) / 2.0;
+        let (working, is_first) = (allowed / (allowed + sample.overhead.as_secs_f64()), self.largest_row.is_none());
+        self.working = if is_first { working } else { (self.working + working) / 2.0 };
+        // One outsize row is soon forgotten, and does not slow the rest of the run.
+        self.largest_row = Some(sample.largest_row.max(self.largest_row.unwrap_or(0) / 10 * 9));
+        let next = match ideal {
+            // It had the servers to itself, and the next batches share them.
+            _ if is_first => ideal / self.workers() as f64,
+            _ if ideal < self.roots / 2.0 => ideal,
+            _ => (self.roots + ideal) / 2.0,
+        };
+        self.roots = next.min(self.roots.max(sample.roots as f64 * MOST_GROWTH)).clamp(1.0, MOST_ROOTS);
     }
 }
 
@@ -64,15 +77,7 @@ mod tests {
         for _ in 0..20 {
             let roots = sizer.roots();
             let (rows, locked) = (roots as u64, overhead + Duration::from_micros(root_micros * roots as u64));
-            sizer.record(&Sample {
-                roots,
-                rows,
-                bytes: rows,
-                delete_statements: 1,
-                locked,
-                overhead,
-                ended: Instant::now(),
-            });
+            sizer.record(&Sample { overhead, ..Sample::of(roots, rows, locked, Instant::now()) });
         }
         sizer
     }
@@ -81,6 +86,26 @@ mod tests {
     fn a_batch_settles_at_the_target_time() {
         assert!((2790..=2800).contains(&settled(0, 100).roots()));
         assert!((1..=2).contains(&settled(0, 100_000).roots()));
+    }
+
+    #[test]
+    fn small_batches_alone_are_no_ground_for_a_large_one() {
+        let mut sizer = Sizer::default();
+        for _ in 0..10 {
+            sizer.record(&Sample::of(200, 200, Duration::from_millis(2), Instant::now()));
+        }
+        assert_eq!(sizer.roots(), 1600);
+    }
+
+    #[test]
+    fn one_worker_goes_alone_at_first_and_while_rows_are_huge() {
+        assert_eq!(Sizer::default().workers(), 1);
+        let (mut sizer, usual) = (settled(0, 100), Sample::of(2800, 2800, TARGET, Instant::now()));
+        sizer.record(&Sample { largest_row: 8 << 20, ..usual });
+        sizer.record(&usual);
+        assert_eq!(sizer.workers(), 1);
+        (0..20).for_each(|_| sizer.record(&usual));
+        assert_eq!(sizer.workers(), 3);
     }
 
     #[test]

@@ -84,14 +84,11 @@ mod tests {
 
     /// The rest that is asked for after each of these batches of 1,000 rows.
     fn rests(strain: &mut Strain, batches: usize, millis: u64, load: impl Fn(u64) -> Load) -> Vec<u32> {
-        let (locked, overhead, start) = (
-            Duration::from_millis(millis),
-            Duration::ZERO,
-            strain.slow_until.unwrap_or_else(Instant::now) + Duration::from_secs(60),
-        );
+        let (locked, start) =
+            (Duration::from_millis(millis), strain.slow_until.unwrap_or_else(Instant::now) + Duration::from_secs(60));
         let rest = |n: u64| {
             let ended = start + locked * n as u32;
-            strain.record(&Sample { roots: 1, rows: 1000, bytes: 0, delete_statements: 1, locked, overhead, ended });
+            strain.record(&Sample::of(1, 1000, locked, ended));
             strain.observe(load(n), true);
             strain.rest().map_or(0, |(factor, _)| factor)
         };
@@ -128,9 +125,9 @@ mod tests {
     fn one_stall_that_all_workers_meet_is_no_strain() {
         let mut strain = Strain::default();
         rests(&mut strain, 10, 50, idle);
-        let (locked, overhead, ended) = (Duration::from_secs(2), Duration::ZERO, Instant::now());
+        let (locked, ended) = (Duration::from_secs(2), Instant::now());
         for _ in 0..6 {
-            strain.record(&Sample { roots: 1, rows: 1000, bytes: 0, delete_statements: 1, locked, overhead, ended });
+            strain.record(&Sample::of(1, 1000, locked, ended));
         }
         strain.observe(Load::default(), true);
         assert_eq!(strain.rest(), None);

@@ -1,5 +1,8 @@
 //! What holds a run or slows it, apart from replicas.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
 use jiff::{Timestamp, ToSpan};
 
 use crate::harness::*;
@@ -88,6 +91,24 @@ fn a_busy_source_holds_a_run_at_its_limit_and_slows_one_without_a_limit() {
     assert_eq!(w.source.count("orders"), 600);
     drop(crowd);
     w.assert_moved(run.wait().assert_says("Going on after a wait"));
+}
+
+#[test]
+fn a_run_eases_off_when_its_own_statements_get_slow() {
+    let mut w = World::shop(60);
+    w.config["processing"] = json!({"batch_size": 2, "workers": 1});
+    w.config["logging"]["level"] = json!("info");
+    let (deletes, proxy) = (AtomicUsize::new(0), w.proxy_source());
+    proxy.on_statement(move |statement| {
+        if statement.is_delete() && deletes.fetch_add(1, Ordering::SeqCst) >= 8 {
+            std::thread::sleep(Duration::from_millis(1500));
+        }
+        Verdict::Pass
+    });
+    let run = w.start("archive");
+    run.wait_for_output("times as long as usual, limit 5");
+    run.signal("INT");
+    run.wait().assert_code(6);
 }
 
 #[test]

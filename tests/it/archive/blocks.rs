@@ -30,6 +30,24 @@ fn a_blocked_root_stays_whole_is_reported_and_goes_once_it_is_free() {
 }
 
 #[test]
+fn a_root_that_is_blocked_itself_keeps_the_root_above_it_too() {
+    let mut w = World::new();
+    w.create("CREATE TABLE posts (id INT PRIMARY KEY, parent_id INT, FOREIGN KEY (parent_id) REFERENCES posts (id))");
+    w.source.sql("CREATE TABLE pins (id INT PRIMARY KEY, post_id INT, FOREIGN KEY (post_id) REFERENCES posts (id))");
+    w.source.load("INSERT INTO posts VALUES (1, NULL), (2, 1), (3, NULL), (4, 3), (5, NULL)");
+    w.source.sql("INSERT INTO pins VALUES (1, 2), (2, 2), (3, 5)");
+    w.job(
+        "posts",
+        "id < 5",
+        [relation("posts", "parent_id", []), relation("pins", "post_id", []).with("action", "block")],
+    );
+    w.expect(&[("posts", "id IN (3, 4)")]);
+    w.run("dry-run").assert_says("pins");
+    w.assert_moved(w.run("archive").assert_says("2 roots held back"));
+    assert_eq!(w.destination.column("SELECT root_key FROM rowferry_held ORDER BY 1"), ["1", "2"]);
+}
+
+#[test]
 fn purge_honours_a_block() {
     let mut w = shop_with_disputes("");
     w.source.sql("INSERT INTO disputes VALUES (1, 71)");

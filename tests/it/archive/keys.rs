@@ -98,6 +98,22 @@ fn a_unique_key_serves_a_table_without_a_primary_key() {
 }
 
 #[test]
+fn composite_keys_of_integers_that_a_double_cannot_tell_apart_are_exact() {
+    let mut w = World::new();
+    w.create("CREATE TABLE t (a BIGINT UNSIGNED, b BIGINT, n INT, PRIMARY KEY (a, b))");
+    w.source.load(&format!(
+        "INSERT INTO t SELECT a, b, n FROM (SELECT n, 18446744073709551615 - n % 7 AS a, -9223372036854775807 + CAST(n AS SIGNED) AS b FROM {0}
+         UNION ALL SELECT n, 9223372036854775805 + CAST(n % 7 AS UNSIGNED), 9223372036854775807 - n FROM {0}
+         UNION ALL SELECT n, n % 7, 25 - CAST(n AS SIGNED) FROM {0}) mixed",
+        numbers(50)
+    ));
+    w.job("t", "n % 2", []);
+    w.config["jobs"]["job"]["primary_key"] = json!(["a", "b"]);
+    w.expect(&[("t", "n % 2")]);
+    w.assert_moved(&w.run("archive"));
+}
+
+#[test]
 fn long_descending_and_partitioned_keys_serve() {
     for definition in [
         "(id VARCHAR(700) NOT NULL, n INT, PRIMARY KEY (id))",

@@ -137,6 +137,37 @@ fn rows_that_stay_are_not_locked() {
 }
 
 #[test]
+fn rows_with_composite_keys_that_stay_are_neither_locked_nor_waited_for() {
+    for (roots, rows) in [("id % 9", 60), ("id = 4", 60), ("id % 9", 3000)] {
+        let mut w = World::new();
+        w.create(
+            "CREATE TABLE users (tenant INT, id INT, name CHAR(1), PRIMARY KEY (tenant, id));
+             CREATE TABLE notes (tenant INT, n INT, user_id INT, body CHAR(1), PRIMARY KEY (tenant, n), KEY author (tenant, user_id),
+               FOREIGN KEY (tenant, user_id) REFERENCES users (tenant, id))",
+        );
+        w.source.load(&format!(
+            "INSERT INTO users SELECT n % 2, n, 'a' FROM {}; INSERT INTO notes SELECT tenant, id, id, 'a' FROM users",
+            numbers(rows)
+        ));
+        w.source.sql("ANALYZE TABLE users, notes");
+        let notes = relation("notes", "", []).with("foreign_key", ["tenant", "user_id"]);
+        w.job("users", roots, [notes.with("primary_key", ["tenant", "n"])]);
+        w.config["jobs"]["job"]["primary_key"] = json!(["tenant", "id"]);
+        w.config["processing"] = json!({"batch_size": rows});
+        let mut application = w.source.session();
+        application.sql("BEGIN; UPDATE users SET name = 'b' WHERE tenant = 0 AND id = 18; UPDATE notes SET body = 'b' WHERE tenant = 0 AND n = 18");
+        let (run, delete) = w.start_until_delete("archive");
+        assert_free(
+            &w,
+            &[("users", "PRIMARY", "id % 9 = 0 AND id <> 18"), ("notes", "author", "user_id % 9 = 0 AND n <> 18")],
+        );
+        delete.pass();
+        run.wait().assert_ok();
+        assert_eq!(w.source.count(&format!("users WHERE {roots}")), 0);
+    }
+}
+
+#[test]
 fn parents_that_stay_are_not_locked_through_the_key_that_children_refer_to() {
     let mut w = World::new();
     w.create(
