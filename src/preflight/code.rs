@@ -60,6 +60,7 @@ pub enum Code {
     MissingPrivilege,
     FilterRefused,
     FilterWrites,
+    OuterColumn,
     FilterWarning,
     FullScan,
 }
@@ -78,6 +79,7 @@ impl Code {
                 | Self::MissingPrivilege
                 | Self::FilterRefused
                 | Self::FilterWrites
+                | Self::OuterColumn
                 | Self::FilterWarning
                 | Self::FullScan
         )

@@ -4,6 +4,7 @@ mod checks;
 mod code;
 mod facts;
 mod report;
+mod subqueries;
 
 use itertools::Itertools;
 
@@ -33,6 +34,9 @@ impl Scope {
 /// Checks a job against both servers, on connections of its own. It changes nothing.
 pub async fn check(config: &Config, job: &Job, scope: Scope) -> Report {
     let findings = match Facts::gather(config, job, scope).await {
+        Ok(facts) if matches!(facts.filter, Some(Ok(_))) => {
+            [checks::all(&facts), subqueries::check(&config.source.endpoint, job).await].concat()
+        }
         Ok(facts) => checks::all(&facts),
         Err(failures) => failures,
     };

@@ -1,11 +1,14 @@
 //! A job's `where`, checked to be one expression that cannot reach outside its brackets. The server judges the rest.
 
 mod functions;
+mod subqueries;
 mod tokens;
 
 use std::fmt;
 
 use serde::Serialize;
+use subqueries::MAX_SELECTS;
+pub use subqueries::Subquery;
 use tokens::{Lexing, Token, tokens};
 
 const MAX_BYTES: usize = 256 * 1024;
@@ -35,6 +38,10 @@ impl Filter {
         // every reading. One that leaves a quote open is a syntax error to such a server, and runs nothing.
         for lexing in Lexing::ALL {
             let (tokens, fault) = tokens(text, lexing);
+            let tokens: Vec<_> = tokens.into_iter().map(|(_, token)| token).collect();
+            if tokens.iter().filter(|token| token.is("SELECT")).count() > MAX_SELECTS {
+                return Err(format!("the condition has more than {MAX_SELECTS} SELECTs: gather the keys in one table"));
+            }
             let in_this_mode = |why| format!("{why}{}", lexing.caveat());
             tokens.iter().enumerate().try_for_each(|(at, _)| refuse_effects(&tokens[at..])).map_err(in_this_mode)?;
             let open = open_brackets(&tokens).map_err(in_this_mode)?;
@@ -177,6 +184,7 @@ mod tests {
             ("a\u{a0}= 1", "no-break"),
             ("a = 1 LIMIT 10", "LIMIT"),
             ("a = 1, b = 2", "comma"),
+            (&["(SELECT 1)"; MAX_SELECTS + 1].join(" OR "), "SELECTs"),
             ("-- nothing", "1=1"),
             ("a--1; x", "`;`"),
             ("a < 1 -- old ones AND kept = 0", "joins lines"),

@@ -64,13 +64,13 @@ impl Token<'_> {
     }
 }
 
-/// The tokens, and why they stop short of the end if they do.
-pub fn tokens(text: &str, lexing: Lexing) -> (Vec<Token<'_>>, Option<&'static str>) {
+/// The tokens, each with the offset of its start, and why they stop short of the end if they do.
+pub fn tokens(text: &str, lexing: Lexing) -> (Vec<(usize, Token<'_>)>, Option<&'static str>) {
     let (mut rest, mut tokens) = (text, Vec::new());
     while let Some(first) = rest.chars().next() {
         match next(rest, first, lexing) {
             Ok((token, length)) => {
-                tokens.extend(token);
+                tokens.extend(token.map(|token| (text.len() - rest.len(), token)));
                 rest = &rest[length..];
             }
             Err(fault) => return (tokens, Some(fault)),

@@ -162,3 +162,26 @@ fn the_server_judges_the_filter_and_nothing_in_it_runs() {
     w.job("t", "id = 1 + '2x'", []);
     w.run("validate").assert_ok().assert_says("[filter-warning]");
 }
+
+#[test]
+fn a_name_that_a_subquery_takes_from_the_root_unasked_is_refused() {
+    let mut w = pair("v INT", "v INT");
+    w.source.sql("INSERT INTO t VALUES (1, 1); CREATE TABLE retired (t_id INT); INSERT INTO retired VALUES (7)");
+    for (filter, expected) in [
+        ("id IN (SELECT t_id FROM retired)", &[][..]),
+        ("id IN (SELECT id FROM (SELECT t_id AS id FROM retired) r)", &[]),
+        ("EXISTS (SELECT id FROM t o WHERE o.v = t.id) AND (SELECT v) > 0", &[]),
+        ("(SELECT t.v - SUM(t_id) FROM retired WHERE t_id = t.id) = 0", &[]),
+        ("EXISTS (SELECT id FROM retired WHERE t_id = t.id)", &["outer-column?"]),
+        ("EXISTS (SELECT 1 FROM retired WHERE id = t.id)", &["outer-column?"]),
+        ("id IN (SELECT nonsense FROM retired)", &["filter-refused"]),
+        (r"id <= (SELECT MAX(`id`) FROM retired WHERE t_id <> t.v AND 'é\\)' <> '')", &["outer-column"]),
+        ("id IN (WITH r AS (SELECT t_id FROM retired) SELECT t_id FROM r UNION SELECT id FROM r)", &["outer-column"]),
+        ("id IN (SELECT id FROM retired)", &["outer-column"]),
+    ] {
+        w.job("t", filter, []);
+        assert_finds(&w, "archive", expected);
+    }
+    w.run("archive").assert_code(3).assert_says("no column id");
+    assert_eq!(w.source.count("t"), 1);
+}
