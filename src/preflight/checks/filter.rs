@@ -32,7 +32,8 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
     };
     let warned = explained.warnings.iter().map(|warning| {
         let remedy = "See that it selects what you mean: `rowferry dry-run` counts the rows.";
-        Finding::warning(Code::FilterWarning, &subject, format!("The source warns: {warning}."), remedy)
+        let message = format!("The source warns: {}.", without_row_value(warning, &facts.job.filter.to_string()));
+        Finding::warning(Code::FilterWarning, &subject, message, remedy)
     });
     let scan = explained.scanned_rows.filter(|&rows| rows >= MANY_ROWS).map(|rows| {
         let message =
@@ -41,4 +42,11 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
         Finding::warning(Code::FullScan, &subject, message, remedy)
     });
     warned.chain(scan).collect()
+}
+
+/// EXPLAIN reads a row that the filter names by its key, and a warning may quote that row. Findings are logged.
+fn without_row_value(warning: &str, filter: &str) -> String {
+    let Some((start, rest)) = warning.split_once('\'') else { return warning.to_owned() };
+    let value = rest.rsplit_once("' for ").or(rest.rsplit_once('\'')).map_or(rest, |(value, _)| value);
+    if filter.contains(value) { warning.to_owned() } else { format!("{start}…") }
 }

@@ -160,7 +160,16 @@ fn the_server_judges_the_filter_and_nothing_in_it_runs() {
     }
     assert_eq!(w.source.count("calls"), 0);
     w.job("t", "id = 1 + '2x'", []);
-    w.run("validate").assert_ok().assert_says("[filter-warning]");
+    w.run("validate").assert_ok().assert_says("[filter-warning]").assert_says("'2x'");
+}
+
+#[test]
+fn a_warning_about_the_filter_quotes_no_row() {
+    let mut w = pair("note VARCHAR(9)", "note VARCHAR(9)");
+    w.source.sql("INSERT INTO t VALUES (1, 'it''s mine')");
+    w.job("t", "id = 1 AND note = 0", []);
+    let report = assert_finds(&w, "archive", &["filter-warning?"]);
+    assert!(!report.to_string().contains("mine"), "{report}");
 }
 
 #[test]
