@@ -118,6 +118,7 @@ impl Preparation {
         let names: Vec<_> = needs.keys().map(String::as_str).collect();
         let originals = schema::tables(source, source_schema, &names).await?;
         let existing = schema::tables(destination, schema, &names).await?;
+        let triggers = schema::triggers(destination, schema, &names).await?;
         for (name, needs) in needs {
             let Some(original) = originals.get(name).filter(|table| table.is_base_table()) else {
                 self.problems.push(format!("The source has no table {name}, or its account may not see it."));
@@ -130,7 +131,8 @@ impl Preparation {
                     let adds = original.columns.iter().any(|column| archive.column(&column.name).is_none());
                     let defaults =
                         if adds { defaults::read(source, source_schema, original).await? } else { Default::default() };
-                    blueprint.mend(archive, &defaults, self);
+                    let on_update = triggers.iter().find(|t| t.table == *name && t.event == Event::Update);
+                    blueprint.mend(archive, &defaults, on_update, self);
                 }
             }
         }

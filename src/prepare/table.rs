@@ -4,7 +4,7 @@ use super::Preparation;
 use super::defaults::{Defaults, Filler};
 use super::dialect::Dialect;
 use crate::mysql::{ident, qualified};
-use crate::schema::{Column, Fit, Index, Kind, Table, widened};
+use crate::schema::{Column, Fit, Index, Kind, Table, Trigger, widened};
 
 /// Enough of a long text to look it up by, in any charset and row format.
 const PREFIX: u32 = 191;
@@ -67,8 +67,14 @@ impl<'a> Blueprint<'a> {
         }
     }
 
-    /// Brings a table that exists up to the blueprint, in one ALTER.
-    pub fn mend(&self, archive: &Table, defaults: &Defaults, preparation: &mut Preparation) {
+    /// Brings a table that exists up to the blueprint, in one ALTER. `on_update` is a trigger of that table.
+    pub fn mend(
+        &self,
+        archive: &Table,
+        defaults: &Defaults,
+        on_update: Option<&Trigger>,
+        preparation: &mut Preparation,
+    ) {
         if !archive.is_base_table() {
             return preparation.problems.push(format!("The archive's {} is not a base table.", archive.name));
         }
@@ -78,6 +84,12 @@ impl<'a> Blueprint<'a> {
                 Some(present) => changes.extend(self.modification(present, wanted, original, preparation)),
                 None => changes.push(addition(wanted, defaults.get(&wanted.name), &mut fills)),
             }
+        }
+        if let Some(trigger) = on_update.filter(|_| !fills.is_empty()) {
+            return preparation.problems.push(format!(
+                "Giving the archived rows a new column's default would fire the {trigger}. An archive needs no \
+                 triggers: drop it."
+            ));
         }
         // The source has dropped these. Old rows keep their values, and new ones have none.
         let left_over = archive.columns.iter().filter(|c| self.source.column(&c.name).is_none() && archive.requires(c));
@@ -95,6 +107,10 @@ impl<'a> Blueprint<'a> {
             preparation.statements.push(format!("ALTER TABLE {}\n  {}", self.name, changes.join(",\n  ")));
         }
         if !fills.is_empty() {
+            // A column with ON UPDATE CURRENT_TIMESTAMP keeps its value only if the statement assigns it.
+            let times =
+                archive.columns.iter().filter(|c| !c.generated && matches!(&*c.data_type, "datetime" | "timestamp"));
+            fills.extend(times.map(|column| format!("{0} = {0}", ident(&column.name))));
             preparation.statements.push(format!("UPDATE {} SET {}", self.name, fills.join(", ")));
         }
     }

@@ -94,6 +94,22 @@ fn rows_archived_before_a_column_was_added_pass_the_audit_and_come_back_with_its
 }
 
 #[test]
+fn filling_a_new_column_changes_no_other_value_of_an_archived_row() {
+    let mut w = World::new();
+    w.create("CREATE TABLE t (id INT PRIMARY KEY, v INT, seen DATETIME ON UPDATE CURRENT_TIMESTAMP)");
+    w.job("t", "id < 9", []);
+    w.destination.sql(
+        "INSERT INTO t VALUES (1, 5, '2001-02-03');
+         CREATE TRIGGER bump BEFORE UPDATE ON t FOR EACH ROW SET NEW.v = NEW.v + 1",
+    );
+    w.source.sql("ALTER TABLE t ADD note TEXT DEFAULT ('q')");
+    w.run("prepare --apply").assert_code(3).assert_says("trigger bump");
+    w.destination.sql("DROP TRIGGER bump");
+    w.run("prepare --apply").assert_ok();
+    assert_eq!(w.destination.sql("SELECT * FROM t"), [["1", "5", "2001-02-03 00:00:00", "q"]]);
+}
+
+#[test]
 fn a_change_that_could_alter_archived_values_is_left_to_a_person() {
     let mut w = World::new();
     w.create_each(
