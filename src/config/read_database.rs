@@ -26,13 +26,13 @@ impl Surroundings<'_> {
         let keys = [ENDPOINT_KEYS, &["database", "max_connections", "max_idle_connections", "job_schema"]].concat();
         let field = site.required(side, "give its `host`, `user`, `password` and `database`");
         let block = field.map(|field| field.block(&keys)).unwrap_or_default();
-        let count = |key| block.get(key).and_then(|field| field.whole(0..=100_000));
+        let count = |key| block.get(key).and_then(|field| field.whole(0..=100_000)).filter(|&count| count > 0);
         let database = Database {
             endpoint: Endpoint {
                 database: word(block.required("database", "name the schema")),
                 ..self.endpoint(&block)
             },
-            max_connections: count("max_connections").filter(|&count| count > 0).unwrap_or(10),
+            max_connections: count("max_connections").unwrap_or(10),
             max_idle_connections: count("max_idle_connections").unwrap_or(5),
         };
         (database, block.get("job_schema").map(|field| word(Some(field))))

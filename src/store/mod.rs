@@ -31,6 +31,8 @@ pub mod trail;
 pub mod users;
 pub mod validations;
 
+use std::sync::{Arc, Weak};
+
 use sqlx::MySqlPool;
 use sqlx::pool::PoolConnection;
 
@@ -55,6 +57,8 @@ use crate::mysql::{self, Endpoint};
 pub struct Store {
     endpoint: Endpoint,
     pool: MySqlPool,
+    /// The same pool, for as long as its own hook may look at it.
+    _counted: Arc<MySqlPool>,
 }
 
 impl Store {
@@ -63,10 +67,19 @@ impl Store {
         Self::with_connections(config, config.destination.max_connections)
     }
 
-    /// A pool that is used all the time grows to its limit, even if it is used for one thing at a time.
     pub fn with_connections(config: &Config, most: u32) -> Self {
         let endpoint = config.tracking();
-        Self { pool: endpoint.pool(most), endpoint }
+        let (plain, most_idle) = (endpoint.pool(most), config.destination.max_idle_connections as usize);
+        // sqlx has no such limit, and uses its connections in turn, so that in a busy pool none times out.
+        let counted = Arc::new_cyclic(|own: &Weak<MySqlPool>| {
+            let own = own.clone();
+            let options = plain.options().clone().after_release(move |_, _| {
+                let has_room = own.upgrade().is_some_and(|pool| pool.num_idle() < most_idle);
+                Box::pin(async move { Ok(has_room) })
+            });
+            options.connect_lazy_with((*plain.connect_options()).clone())
+        });
+        Self { endpoint, pool: MySqlPool::clone(&counted), _counted: counted }
     }
 
     /// Says goodbye on every connection, so that the server logs no aborted ones.

@@ -16,6 +16,7 @@ mod logging;
 mod model;
 mod notifications;
 mod pace;
+mod pool;
 mod prepare;
 mod replicas;
 mod restore;
