@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::field::{Block, Faults, Field};
 use super::read_database::Surroundings;
 use super::setting::Inheritance;
@@ -64,17 +66,11 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
     if bytes.len() > MAX_BYTES {
         return Err(io::Error::other("it is larger than 1 MiB, which is the limit"));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (text, _, true) => {
-            let line = 1 + text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count();
-            Err(io::Error::other(format!("line {line} is not UTF-8: save the file as UTF-8")))
-        }
-    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed { Err(io::Error::other("it is not UTF-8: save it as UTF-8")) } else { Ok(text.into_owned()) }
 }
 
 fn check(text: &str, surroundings: Surroundings) -> Result<Config, Vec<Problem>> {
-    let text = text.trim_start_matches('\u{feff}');
     let tree = yaml::parse(text).map_err(|problem| vec![problem])?;
     let faults = Faults::default();
     let config = read(&Field::root(&tree, &faults).block(KEYS), surroundings);
@@ -90,6 +86,10 @@ fn read(site: &Block, surroundings: Surroundings) -> Config {
     Processing::read(&mut own);
     Verification::read(&mut own);
     let jobs = site.given("jobs").map(|field| field.entries()).unwrap_or_default();
+    // GoArchive's `archiver_job` ignores capitals, so the two would share one ledger under two locks.
+    for (_, field) in jobs.iter().duplicates_by(|(name, _)| name.to_lowercase()) {
+        field.report("another job has this name in other capitals: rename one of the two");
+    }
     Config {
         job_schema: job_schema.unwrap_or_else(|| destination.endpoint.database.clone()),
         source,

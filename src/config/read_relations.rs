@@ -138,7 +138,7 @@ fn foreign_key(block: &Block, referenced: Option<&[String]>) -> Option<Vec<Strin
 
 fn matches(field: &Field) -> BTreeMap<String, String> {
     let pair = |(column, value): (&str, Field)| {
-        if column.is_empty() || !column.chars().all(|c| c.is_alphanumeric() || c == '_') {
+        if !is_name(column) {
             return value.refuse("write `column: value`, with a column's name of letters, digits and underscores");
         }
         Some((column.to_owned(), value.text()?.to_owned()))

@@ -47,10 +47,9 @@ pub struct Server {
 }
 
 impl Config {
-    /// The job of that name. GoArchive folds names to lower case, so other capitals do where only one job fits.
+    /// The job of that name, in any capitals: GoArchive folds names to lower case.
     pub fn job(&self, name: &str) -> Result<&Job, Error> {
-        let alike =
-            || self.jobs.values().filter(|job| job.name.to_lowercase() == name.to_lowercase()).exactly_one().ok();
+        let alike = || self.jobs.values().find(|job| job.name.to_lowercase() == name.to_lowercase());
         self.jobs.get(name).or_else(alike).ok_or_else(|| Error::UnknownJob {
             name: name.to_owned(),
             remedy: match nearest(name, self.jobs.keys().map(String::as_str)) {

@@ -37,11 +37,15 @@ fn the_example_loads_and_reads_alike_as_windows_saves_it() {
     assert_eq!(config.replication.servers[0].endpoint.user, "archiver");
     assert_eq!(config.jobs["archive_old_orders"].relations[0].primary_key, ["order_id", "line"]);
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    assert_eq!(parse(&windows).unwrap(), config);
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("utf16.yaml");
-    std::fs::write(&path, windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
-    assert_eq!(Config::load(&path).unwrap(), config);
+    let load = |bytes: &[u8]| {
+        let path = folder.path().join("saved.yaml");
+        std::fs::write(&path, bytes).unwrap();
+        Config::load(&path)
+    };
+    assert_eq!(load(windows.as_bytes()).unwrap(), config);
+    assert_eq!(load(&windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap(), config);
+    assert!(load(b"# caf\xe9").unwrap_err().to_string().contains("save it as UTF-8"));
 }
 
 #[test]
@@ -94,6 +98,7 @@ fn a_fault_is_told_with_its_line_key_and_remedy() {
         ("    relatons: []", "line 8: jobs.j.relatons: unknown key; did you mean `relations`?"),
         ("    where: 2=2", "line 8: jobs.j.where: this key is repeated"),
         ("  j: {}", "line 8: jobs.j: this key is repeated"),
+        ("  J: {root_table: t, primary_key: id, where: a}", "line 8: jobs.J: another job has this name"),
         ("processing:\n  batchSize: 5", "line 9: processing.batchSize: unknown key; did you mean `batch_size`?"),
         ("processing:\n  batch_size: 0", "line 9: processing.batch_size: found \"0\"; write a whole number from 1"),
         ("processing:\n  batch_size: 1.000", "found \"1.000\""),
