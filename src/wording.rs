@@ -11,3 +11,15 @@ pub fn with_noun(number: u64, noun: &str) -> String {
     };
     format!("{} {noun}{ending}", HumanCount(number))
 }
+
+/// The candidate that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.chars().take(100).collect::<String>().to_lowercase();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let is_part = word.len().min(candidate.len()) > 2 && (candidate.contains(&word) || word.contains(&candidate));
+        strsim::normalized_damerau_levenshtein(&word, &candidate).max(if is_part { 0.5 } else { 0.0 })
+    };
+    let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
+    scored.filter(|(score, _)| *score >= 0.5).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
+}

@@ -8,8 +8,8 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::Problem;
-use super::error::nearest;
 use super::yaml::{self, Entry, Node, Value};
+use crate::wording::nearest;
 
 const MAX_PROBLEMS: usize = 20;
 const MAX_SECONDS: f64 = 7.0 * 86_400.0;

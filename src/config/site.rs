@@ -2,10 +2,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use url::Url;
 
-use super::error::nearest;
 use super::field::Block;
 use super::{Error, Job, Logging, Replication, Review, Webhook};
 use crate::mysql::Endpoint;
+use crate::wording::nearest;
 
 /// A config file that has been read and checked, with every default filled in.
 #[derive(Debug, Clone, PartialEq)]

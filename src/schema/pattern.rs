@@ -21,12 +21,6 @@ pub fn like(name: &str, pattern: &str) -> bool {
     matched[name.len()]
 }
 
-/// The name among these that a mistyped one most likely meant.
-pub fn nearest<'a>(name: &str, names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
-    let distance = |other: &String| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
-    names.into_iter().filter(|other| distance(other) <= 2.min(name.len() / 3)).min_by_key(|other| distance(other))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -55,8 +55,7 @@ impl Table {
 
     /// Whether no two rows have the same values in these columns, NULLs apart.
     pub fn is_unique(&self, columns: &[String]) -> bool {
-        let among = |name: &String| columns.iter().any(|column| column.eq_ignore_ascii_case(name));
-        self.indexes.iter().any(|index| index.unique && index.columns.iter().all(among))
+        self.indexes.iter().any(|index| index.unique && index.columns.iter().all(|name| is_among(name, columns)))
     }
 
     /// Whether an INSERT in strict mode must give this column a value.
@@ -81,12 +80,9 @@ impl Table {
         foreign_key: &[String],
         matched: impl Iterator<Item = &'a String>,
     ) -> Option<&Index> {
-        let matched: Vec<_> = matched.collect();
-        let is_among = |name: &String, names: &[String]| names.iter().any(|other| other.eq_ignore_ascii_case(name));
+        let link: Vec<_> = matched.cloned().chain(foreign_key.iter().cloned()).collect();
         let reach = |index: &Index| {
-            let helps =
-                |name: &&String| is_among(name, foreign_key) || matched.iter().any(|m| m.eq_ignore_ascii_case(name));
-            let leading = &index.columns[..index.columns.iter().take_while(helps).count()];
+            let leading = &index.columns[..index.columns.iter().take_while(|name| is_among(name, &link)).count()];
             foreign_key.iter().all(|name| is_among(name, leading)).then_some(leading.len())
         };
         let fitting = self.indexes.iter().filter(|index| index.usable).filter_map(|index| Some((index, reach(index)?)));
@@ -101,8 +97,15 @@ impl Table {
 
 impl Index {
     pub fn starts_with(&self, columns: &[String]) -> bool {
-        self.columns.get(..columns.len()).is_some_and(|leading| {
-            columns.iter().all(|name| leading.iter().any(|column| column.eq_ignore_ascii_case(name)))
-        })
+        self.columns.get(..columns.len()).is_some_and(|leading| same_columns(columns, leading))
     }
+}
+
+/// Whether two lists name the same columns, in any order and capitals.
+pub fn same_columns(some: &[String], others: &[String]) -> bool {
+    some.len() == others.len() && some.iter().all(|name| is_among(name, others))
+}
+
+fn is_among(name: &str, names: &[String]) -> bool {
+    names.iter().any(|other| other.eq_ignore_ascii_case(name))
 }

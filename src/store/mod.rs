@@ -4,6 +4,7 @@ mod batch;
 mod control;
 mod event;
 mod held;
+mod layouts;
 mod ledger;
 mod lifecycle;
 mod migrate;

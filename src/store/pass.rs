@@ -1,7 +1,6 @@
 use super::{Json, Run};
 use crate::config::Job;
-use crate::mysql::{self, Connection, literal};
-use crate::row::Layout;
+use crate::mysql::{self, Connection};
 
 /// One sweep over the root table, with one fixed clock.
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -45,31 +44,4 @@ impl Run {
             .await?;
         Ok(pass)
     }
-}
-
-impl super::Ledger {
-    pub async fn save_layouts(&self, connection: &mut Connection, layouts: &[&Layout]) -> mysql::Result<()> {
-        let save = |layout: &&Layout| {
-            format!(
-                "INSERT INTO {}.rowferry_layout (id, layout) VALUES ('{}', {}) ON DUPLICATE KEY UPDATE id = id",
-                self.schema,
-                layout.id(),
-                super::stored::json_literal(layout),
-            )
-        };
-        let statements = std::iter::once("BEGIN".to_owned()).chain(layouts.iter().map(save));
-        self.commit(connection, statements).await
-    }
-
-    pub async fn layout(&self, connection: &mut Connection, id: &str) -> mysql::Result<Layout> {
-        layout(connection, &self.schema, id).await
-    }
-}
-
-pub(super) async fn layout(connection: &mut Connection, schema: &str, id: &str) -> mysql::Result<Layout> {
-    let rows =
-        mysql::query(connection, format!("SELECT layout FROM {schema}.rowferry_layout WHERE id = {}", literal(id)))
-            .await?;
-    let layout = rows.first().and_then(|row| serde_json::from_str(&row.text(0)).ok());
-    layout.ok_or_else(|| mysql::Error::unexpected(format!("layout {id} is missing from rowferry_layout, or damaged")))
 }

@@ -4,10 +4,9 @@ use serde::Serialize;
 use sqlx::AssertSqlSafe;
 
 use super::plans::Approval;
-use super::{BatchId, BatchState, BatchTable, Json, KeyPart, Moment, RunId, Store, pass};
+use super::{BatchId, BatchState, BatchTable, Json, KeyPart, Moment, RunId, Store};
 use crate::config::Mode;
-use crate::mysql::{self, ident, literal};
-use crate::row::Layout;
+use crate::mysql::{self, literal};
 
 /// A batch that took a root.
 #[derive(Debug, Clone, PartialEq, Serialize, sqlx::FromRow, schemars::JsonSchema)]
@@ -96,10 +95,6 @@ impl Store {
         let sql = "SELECT b.id FROM rowferry_pass p STRAIGHT_JOIN rowferry_batch b ON b.pass_id = p.id \
             WHERE p.mode = 'restore' AND b.state IN (1, 2) ORDER BY b.id";
         Ok(sqlx::query_scalar(sql).fetch_all(&self.pool).await?)
-    }
-
-    pub async fn layout(&self, id: &str) -> mysql::Result<Layout> {
-        pass::layout(&mut *self.connection().await?, &ident(&self.endpoint.database), id).await
     }
 
     async fn key_parts(&self, condition: &str) -> mysql::Result<Vec<(BatchId, KeyPart)>> {

@@ -10,6 +10,7 @@ use super::{Error, guess, ownership};
 use crate::config::Action;
 use crate::mysql;
 use crate::schema::{self, Table};
+use crate::wording::nearest;
 
 pub struct Tree {
     pub root: String,
@@ -80,8 +81,9 @@ impl Tree {
 async fn root_key(catalogue: &mut Catalogue, root: &str) -> Result<Vec<String>, Error> {
     catalogue.load([&root.to_owned()]).await?;
     let Some(table) = catalogue.table(root).filter(|table| table.is_base_table()) else {
-        let hint =
-            schema::nearest(root, &catalogue.names).map(|name| format!(": did you mean {name}?")).unwrap_or_default();
+        let hint = nearest(root, catalogue.names.iter().map(String::as_str))
+            .map(|name| format!(": did you mean {name}?"))
+            .unwrap_or_default();
         return Err(Error::Request(format!("the source's schema {} has no table {root}{hint}", catalogue.schema)));
     };
     match immovable(table) {

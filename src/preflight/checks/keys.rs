@@ -7,7 +7,7 @@ use crate::graph::Node;
 use crate::mysql::idents;
 use crate::preflight::facts::Facts;
 use crate::preflight::{Code, Finding};
-use crate::schema::Table;
+use crate::schema::{Table, same_columns};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -26,7 +26,7 @@ fn in_source(facts: &Facts, node: &Node, table: &Table) -> Option<Finding> {
     let (subject, given) = (facts.source.subject(&table.name), yaml_key(&node.primary_key));
     let real = match table.primary_key() {
         Some(primary) => Some(primary),
-        None => table.keys().find_or_first(|index| is_exactly(&index.columns, &node.primary_key)),
+        None => table.keys().find_or_first(|index| same_columns(&index.columns, &node.primary_key)),
     };
     let Some(real) = real else {
         let message = "It has neither a primary key nor a NOT NULL unique key, so its rows cannot be told apart.";
@@ -38,7 +38,7 @@ fn in_source(facts: &Facts, node: &Node, table: &Table) -> Option<Finding> {
         return Some(Finding::error(Code::WrongKey, subject, message, remedy));
     };
     let remedy = format!("In the job, for {}:\nprimary_key: {}", table.name, yaml_key(&real.columns));
-    if !is_exactly(&real.columns, &node.primary_key) {
+    if !same_columns(&real.columns, &node.primary_key) {
         let message = format!("The job gives {given} as its primary key, but that is {}.", yaml_key(&real.columns));
         return Some(Finding::error(Code::WrongKey, subject, message, remedy));
     }
@@ -66,9 +66,4 @@ fn in_archive(facts: &Facts, node: &Node, table: &Table) -> Option<Finding> {
     let kind = if table.primary_key().is_some() { "UNIQUE KEY" } else { "PRIMARY KEY" };
     let alter = facts.destination.alter(&table.name, &format!("ADD {kind} ({})", idents(&node.primary_key)));
     Some(Finding::error(Code::WrongKey, facts.destination.subject(&table.name), message, format!("Add it:\n{alter}")))
-}
-
-fn is_exactly(columns: &[String], given: &[String]) -> bool {
-    columns.len() == given.len()
-        && columns.iter().all(|column| given.iter().any(|name| name.eq_ignore_ascii_case(column)))
 }

@@ -6,7 +6,8 @@ use crate::config::Action;
 use crate::graph::Edge;
 use crate::preflight::facts::Facts;
 use crate::preflight::{Code, Finding};
-use crate::schema::{Collation, Column, Kind, Table, nearest};
+use crate::schema::{Collation, Column, Kind, Table};
+use crate::wording::nearest;
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -38,7 +39,7 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
 fn unknown(facts: &Facts, subject: &str, table: &Table, name: &str) -> Option<Finding> {
     table.column(name).is_none().then(|| {
         let message = format!("The {}'s {} has no column {name}.", facts.sender().place, table.name);
-        let remedy = match nearest(name, table.columns.iter().map(|column| &column.name)) {
+        let remedy = match nearest(name, table.columns.iter().map(|column| column.name.as_str())) {
             Some(other) => format!("Correct the relation. Did you mean {other}?"),
             None => "Correct the relation. `rowferry suggest` prints those that the database knows.".to_owned(),
         };

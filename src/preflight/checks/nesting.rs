@@ -4,7 +4,7 @@ use super::coverage::{follows, relation};
 use crate::graph::Edge;
 use crate::preflight::facts::Facts;
 use crate::preflight::{Code, Finding};
-use crate::schema::ForeignKey;
+use crate::schema::{ForeignKey, same_columns};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let sender = facts.sender();
@@ -47,8 +47,4 @@ fn leads_there(constraints: &[ForeignKey], key: &ForeignKey, parent: &str, edge:
         ends if ends == (parent, middle) && other.pairs_up(references, &targets) => parent != middle,
         ends => ends == (middle, parent) && other.pairs_up(&targets, references) && parent != middle,
     })
-}
-
-fn same_columns(some: &[String], others: &[String]) -> bool {
-    some.len() == others.len() && some.iter().all(|name| others.iter().any(|other| other.eq_ignore_ascii_case(name)))
 }

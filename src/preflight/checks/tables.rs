@@ -1,7 +1,8 @@
 use crate::mysql::ident;
 use crate::preflight::facts::{Facts, Place, Privilege, Side};
 use crate::preflight::{Code, Finding};
-use crate::schema::{Table, nearest};
+use crate::schema::Table;
+use crate::wording::nearest;
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -39,7 +40,7 @@ fn missing_table(facts: &Facts, side: &Side, name: &str) -> Finding {
     let hidden = side.denied.iter().any(|d| d.privilege == Privilege::Select && d.table.as_deref() == Some(name));
     let message =
         if hidden { "The table does not exist, or the account may not see it." } else { "The table does not exist." };
-    let remedy = match (side.place, nearest(name, &side.other_tables)) {
+    let remedy = match (side.place, nearest(name, side.other_tables.iter().map(String::as_str))) {
         (Place::Destination, _) => format!("Create the archive's tables:\n{}", facts.prepare_command()),
         (Place::Source, Some(other)) => format!("Correct the name in the job. Did you mean {other}?"),
         (Place::Source, None) => "Correct the name in the job, or `source.database`.".to_owned(),

@@ -13,6 +13,7 @@ use crate::graph::Graph;
 use crate::mysql::{self, ErrorClass, ident};
 use crate::schema::Footing;
 use crate::store::{Actor, Moment, Origin, Store};
+use crate::wording::with_noun;
 
 /// A rule is recorded without the source's identity rather than late.
 const IDENTITY_PATIENCE: Duration = Duration::from_secs(2);
@@ -98,14 +99,15 @@ impl Entry {
 
 impl Demand {
     pub fn explain(&self, job: &Job, mode: Mode) -> String {
-        let (name, count) = (&job.name, self.approvals);
+        let name = &job.name;
         let recorded =
             " A `review` block was recorded for its tables, and binds every job and config until an admin lifts it.";
         format!(
-            "{mode} of job {name} needs a plan with {count} approval{}.{} Propose one in the dashboard or through the API. \
-             Once it is approved, run it there, or with `rowferry {mode} --job {name} --plan ID`.",
-            if count == 1 { "" } else { "s" },
+            "{mode} of job {name} needs a plan with {}.{} Propose one in the dashboard or through the API. \
+             Once it is approved, run it there, or with `rowferry {mode} --job {} --plan ID`.",
+            with_noun(self.approvals.into(), "approval"),
             if self.is_recorded { recorded } else { "" },
+            shlex::try_quote(name).unwrap_or_default(),
         )
     }
 }
