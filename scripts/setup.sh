@@ -1,4 +1,4 @@
-# Set-up that scripts/demo and scripts/test share. Each function does nothing where its program is there already,
+# Set-up that the other scripts share. Each function does nothing where its program is there already,
 # and says what it installs otherwise.
 
 mysql_home=${XDG_CACHE_HOME:-$HOME/.cache}/rowferry/mysql
