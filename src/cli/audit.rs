@@ -1,9 +1,9 @@
 use itertools::Itertools;
 
-use super::table::counted;
 use super::{Exit, Failure, Globals, Outcome, running};
 use crate::engine::{self, Audit, Damage};
 use crate::store::{RunId, Store};
+use crate::wording::with_noun;
 
 /// Read the archive again, and name each batch whose rows were changed or removed since; changes nothing
 #[derive(clap::Args)]
@@ -35,20 +35,20 @@ fn text(audit: &Audit) -> String {
         return format!("Job {job} has put nothing in the archive yet.");
     }
     let restored =
-        if *restored > 0 { format!(" Restored since: {}.", counted(*restored, "row")) } else { String::new() };
+        if *restored > 0 { format!(" Restored since: {}.", with_noun(*restored, "row")) } else { String::new() };
     if damage.is_empty() {
         return format!(
             "Job {job}: the archive is intact, with {} in {}.{restored}",
-            counted(*intact, "row"),
-            counted(*batches, "batch")
+            with_noun(*intact, "row"),
+            with_noun(*batches, "batch")
         );
     }
     let damaged = damage.iter().map(|damage| damage.batch).dedup().count();
     format!(
         "Job {job}: the archive has CHANGED in {damaged} of {}. Intact: {}.{restored}\n\n{}\n\n\
          Rowferry changes no row that it has archived. Put these back from a backup of the archive.",
-        counted(*batches, "batch"),
-        counted(*intact, "row"),
+        with_noun(*batches, "batch"),
+        with_noun(*intact, "row"),
         damage.iter().map(line).join("\n"),
     )
 }
@@ -56,7 +56,7 @@ fn text(audit: &Audit) -> String {
 fn line(damage: &Damage) -> String {
     let rows = |count: u64, keys: &[String], what| {
         let more = if count > keys.len() as u64 { ", …" } else { "" };
-        (count > 0).then(|| format!("{} {what} ({}{more})", counted(count, "row"), keys.join(", ")))
+        (count > 0).then(|| format!("{} {what} ({}{more})", with_noun(count, "row"), keys.join(", ")))
     };
     let parts = [
         rows(damage.changed, &damage.changed_keys, "changed"),

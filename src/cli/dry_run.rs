@@ -1,11 +1,12 @@
 use itertools::Itertools;
 
-use super::table::{columns, counted, number};
+use super::table::{columns, number};
 use super::{Exit, Failure, Globals, Outcome, running};
 use crate::config::Mode;
 use crate::engine::{self, Preview, PreviewRequest};
 use crate::preflight::{self, Scope};
 use crate::store::RunOptions;
+use crate::wording::with_noun;
 
 /// Run the checks, then print how many rows of each table a run would take; changes nothing
 #[derive(clap::Args)]
@@ -51,7 +52,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
 }
 
 pub fn extent(preview: &Preview) -> String {
-    format!("{} of {}", counted(preview.rows(), "row"), counted(preview.roots, "root"))
+    format!("{} of {}", with_noun(preview.rows(), "row"), with_noun(preview.roots, "root"))
 }
 
 /// Paragraphs on the rows per table, the roots held back, and the rows pulled in.
@@ -63,7 +64,7 @@ pub fn details(preview: &Preview) -> Vec<String> {
         let more = if held.roots > held.examples.len() as u64 { ", …" } else { "" };
         format!(
             "{} would be held back ({}{more}): {}.",
-            counted(held.roots, "root"),
+            with_noun(held.roots, "root"),
             held.examples.join(", "),
             held.reason
         )

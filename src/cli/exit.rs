@@ -54,14 +54,3 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
         Self { exit: if error.is::<config::Error>() { Exit::Usage } else { Exit::Failure }, error: Some(error) }
     }
 }
-
-pub trait ExitWith<T> {
-    /// Gives an error this exit code.
-    fn exit_with(self, exit: Exit) -> Outcome<T>;
-}
-
-impl<T, E: Into<anyhow::Error>> ExitWith<T> for Result<T, E> {
-    fn exit_with(self, exit: Exit) -> Outcome<T> {
-        self.map_err(|error| Failure { exit, error: Some(error.into()) })
-    }
-}

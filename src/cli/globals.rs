@@ -4,11 +4,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use tracing::Dispatch;
 
-use super::{Exit, ExitWith, Failure, Outcome, logging, print};
+use super::{Exit, Failure, Outcome, logging, print};
 use crate::config::{Config, Job, LogFormat, LogLevel, Logging, Watched};
-use crate::store::Store;
-use crate::store::admission::Refusal;
-use crate::store::plans::PlanId;
 
 // The options that every command takes, before or after its name.
 #[derive(Debug, Clone, clap::Args)]
@@ -55,16 +52,6 @@ impl Globals {
         Ok(watched)
     }
 
-    /// A plan names its job, so `--plan` needs no `--job`.
-    pub async fn with_job_of(&self, plan: Option<PlanId>) -> Outcome<Self> {
-        let Some(id) = plan.filter(|_| self.job.is_none()) else { return Ok(self.clone()) };
-        let store = Store::new(&Config::load(&self.config)?);
-        let plan = if store.open_existing().await? { store.plan(id).await? } else { None };
-        store.close().await;
-        let plan = plan.ok_or_else(|| Failure::new(Exit::Check, Refusal::NoSuchPlan(id).to_string()))?;
-        Ok(Self { job: Some(plan.job), ..self.clone() })
-    }
-
     /// The job that `--job` names. It is never guessed, not even where there is only one.
     pub fn job<'a>(&self, config: &'a Config) -> Outcome<&'a Job> {
         match &self.job {
@@ -89,9 +76,9 @@ impl Globals {
         if self.json { print(serde_json::to_string_pretty(data)?) } else { print(text()) }
     }
 
-    /// For a command that has no config to load. Only the first call counts.
-    pub fn start_logging(&self, settings: &Logging) -> Outcome {
-        tracing::dispatcher::set_global_default(self.logger(settings).exit_with(Exit::Usage)?).ok();
+    fn start_logging(&self, settings: &Logging) -> Outcome {
+        let logger = self.logger(settings).map_err(|error| Failure::new(Exit::Usage, format!("{error:#}")))?;
+        tracing::dispatcher::set_global_default(logger).ok();
         Ok(())
     }
 

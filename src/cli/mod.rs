@@ -1,88 +1,102 @@
 //! Arguments and output: the only module that prints.
 
-mod confirm;
-mod exit;
-mod globals;
-mod logging;
-mod output;
-mod progress;
-mod running;
-mod signals;
-mod summary;
-mod table;
-
-use std::process::ExitCode;
-
-use clap::{Parser, Subcommand};
-
-use crate::executor::STACK_BYTES;
-
-pub use exit::{Exit, ExitWith, Failure, Outcome};
-pub use globals::Globals;
-pub use logging::BARS;
-pub use output::{print, print_error};
-
-/// Declares the commands, in the order of `--help`. Each is a module with a `clap::Args` struct named `Args`, whose doc
-/// comment is the command's help, and `async fn run(args: Args, globals: &Globals) -> Outcome`.
-macro_rules! commands {
-    ($($variant:ident => $module:ident,)+) => {
-        #[derive(Subcommand)]
-        enum Command {
-            $($variant($module::Args),)+
-        }
-
-        impl Command {
-            async fn run(self, globals: &Globals) -> Outcome {
-                match self {
-                    $(Self::$variant(args) => Box::pin($module::run(args, globals)).await,)+
-                }
-            }
-        }
-    };
-}
-
-mod archive;
 mod audit;
 mod completions;
-mod copy_only;
+mod confirm;
 mod demo;
 mod dry_run;
+mod exit;
 mod find;
+mod globals;
 mod list_jobs;
+mod logging;
+mod output;
 mod plan;
 mod prepare;
-mod purge;
+mod progress;
 mod restore;
+mod running;
 mod serve;
+mod signals;
 mod status;
 mod suggest;
+mod summary;
+mod sweep;
+mod table;
 mod token;
 mod unlock;
 mod user;
 mod validate;
 mod version;
 
-commands! {
-    Archive => archive,
-    CopyOnly => copy_only,
-    Purge => purge,
-    Suggest => suggest,
-    Prepare => prepare,
-    Plan => plan,
-    Validate => validate,
-    DryRun => dry_run,
-    Restore => restore,
-    Find => find,
-    Audit => audit,
-    Status => status,
-    Unlock => unlock,
-    ListJobs => list_jobs,
-    Serve => serve,
-    Demo => demo,
-    User => user,
-    Token => token,
-    Completions => completions,
-    Version => version,
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+
+use crate::config::Mode;
+use crate::executor::STACK_BYTES;
+use exit::{Exit, Failure, Outcome};
+use globals::Globals;
+use logging::BARS;
+use output::{print, print_error};
+
+// In the order of `--help`. A command that has no help here has it on its `Args`.
+#[derive(Subcommand)]
+enum Command {
+    /// Copy a job's rows to the archive, verify them, and delete them from the source
+    Archive(sweep::Args),
+    /// Copy and verify a job's rows, and leave the source as it is
+    CopyOnly(running::Flags),
+    /// Delete a job's rows from the source without copying them
+    Purge(sweep::Args),
+    Suggest(suggest::Args),
+    Prepare(prepare::Args),
+    Plan(plan::Args),
+    Validate(validate::Args),
+    DryRun(dry_run::Args),
+    Restore(restore::Args),
+    Find(find::Args),
+    Audit(audit::Args),
+    Status(status::Args),
+    Unlock(unlock::Args),
+    ListJobs(list_jobs::Args),
+    Serve(serve::Args),
+    Demo(demo::Args),
+    User(user::Args),
+    Token(token::Args),
+    Completions(completions::Args),
+    Version(version::Args),
+}
+
+impl Command {
+    fn run(self, globals: &Globals) -> LocalBoxFuture<'_, Outcome> {
+        match self {
+            Self::Archive(args) => sweep::run(Mode::Archive, args, globals).boxed_local(),
+            Self::CopyOnly(flags) => {
+                sweep::run(Mode::CopyOnly, sweep::Args { plan: None, flags }, globals).boxed_local()
+            }
+            Self::Purge(args) => sweep::run(Mode::Purge, args, globals).boxed_local(),
+            Self::Suggest(args) => suggest::run(args, globals).boxed_local(),
+            Self::Prepare(args) => prepare::run(args, globals).boxed_local(),
+            Self::Plan(args) => plan::run(args, globals).boxed_local(),
+            Self::Validate(args) => validate::run(args, globals).boxed_local(),
+            Self::DryRun(args) => dry_run::run(args, globals).boxed_local(),
+            Self::Restore(args) => restore::run(args, globals).boxed_local(),
+            Self::Find(args) => find::run(args, globals).boxed_local(),
+            Self::Audit(args) => audit::run(args, globals).boxed_local(),
+            Self::Status(args) => status::run(args, globals).boxed_local(),
+            Self::Unlock(args) => unlock::run(args, globals).boxed_local(),
+            Self::ListJobs(args) => list_jobs::run(args, globals).boxed_local(),
+            Self::Serve(args) => serve::run(args, globals).boxed_local(),
+            Self::Demo(args) => demo::run(args, globals).boxed_local(),
+            Self::User(args) => user::run(args, globals).boxed_local(),
+            Self::Token(args) => token::run(args, globals).boxed_local(),
+            Self::Completions(args) => completions::run(args, globals).boxed_local(),
+            Self::Version(args) => version::run(args, globals).boxed_local(),
+        }
+    }
 }
 
 /// Moves old rows, with all that belongs with them, from MySQL or MariaDB to an archive

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 
-use super::table::counted;
 use super::{BARS, print, print_error};
 use crate::engine::{Control, Status};
+use crate::wording::with_noun;
 
 pub async fn show<T>(control: &Control, lines_every: Option<Duration>, json: bool, work: impl Future<Output = T>) -> T {
     let bar = BARS.add(ProgressBar::no_length());
@@ -44,7 +44,7 @@ fn line(Status { progress, waiting }: &Status) -> String {
     }
     parts.extend(progress.seconds_left.map(|seconds| format!("{} left", HumanDuration(Duration::from_secs(seconds)))));
     if progress.roots_held > 0 {
-        parts.push(format!("{} held back", counted(progress.roots_held, "root")));
+        parts.push(format!("{} held back", with_noun(progress.roots_held, "root")));
     }
     parts.extend(waiting.iter().map(|reason| format!("waiting: {reason}")));
     parts.join(" · ")

@@ -1,12 +1,12 @@
 use itertools::Itertools;
 
 use super::confirm::confirm;
-use super::table::counted;
 use super::{Globals, Outcome, dry_run, print, print_error, running};
 use crate::config::{Config, Job, Mode};
 use crate::engine::{self, Preview, PreviewRequest};
 use crate::plan;
 use crate::store::{RestoreSelection, RunId, RunOptions, RunState, Store};
+use crate::wording::with_noun;
 
 /// Move whole families from the archive back to the source, after showing what that takes
 #[derive(clap::Args)]
@@ -77,7 +77,7 @@ fn text(config: &Config, job: &Job, preview: &Preview) -> String {
         Some(roots) => Some(format!(
             "The filter of job {} matches {} of these, so its next run would take them again.",
             job.name,
-            counted(roots, "root")
+            with_noun(roots, "root")
         )),
         None => Some(format!(
             "The filter of job {} cannot be evaluated on the archive. Its next run may take these rows again.",

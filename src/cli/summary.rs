@@ -1,9 +1,11 @@
 //! What a run has done, per table.
 
-use super::table::{columns, counted, number};
+use super::Exit;
+use super::table::{columns, number};
 use crate::config::Mode;
 use crate::engine::Outcome;
 use crate::store::{Progress, RunState, TableProgress};
+use crate::wording::with_noun;
 
 pub fn of_outcome(outcome: &Outcome) -> String {
     let Outcome { run, job, mode, state, progress, held, .. } = outcome;
@@ -14,14 +16,14 @@ pub fn of_outcome(outcome: &Outcome) -> String {
         let listed = held.iter().map(|root| format!("\n  {}: {}", root.root_key, root.reason));
         let rest = progress.roots_held.saturating_sub(held.len() as u64);
         let rest = (rest > 0).then(|| format!("\n  and {} more, listed in the table rowferry_held", number(rest)));
-        let count = counted(progress.roots_held, "root");
+        let count = with_noun(progress.roots_held, "root");
         let next = match mode {
             Mode::Restore => " in the archive. Once the cause is gone, give the same command again",
             _ => ", to be tried again by the next pass",
         };
         parts.push(format!("{count} held back{next}:{}", listed.chain(rest).collect::<String>()));
     }
-    parts.extend(outcome.reason.clone().filter(|_| outcome.exit_code == 6));
+    parts.extend(outcome.reason.clone().filter(|_| outcome.exit_code == Exit::Stopped as u8));
     parts.join("\n\n")
 }
 
@@ -38,8 +40,8 @@ pub fn totals(mode: Mode, progress: &Progress) -> String {
     let seconds = progress.elapsed_ms.max(1) as f64 / 1000.0;
     format!(
         "{} of {} {verb} in {seconds:.1} s ({} rows/s).",
-        counted(progress.rows, "row"),
-        counted(progress.roots_moved, "root"),
+        with_noun(progress.rows, "row"),
+        with_noun(progress.roots_moved, "root"),
         number((progress.rows as f64 / seconds) as u64),
     )
 }

@@ -1,9 +1,7 @@
-//! Columns of text, and numbers with their nouns.
+//! Columns of text, and their numbers.
 
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::HumanCount;
-
-pub use crate::wording::with_noun as counted;
 
 /// Columns from the one at `numbers_from` on are set to the right.
 pub fn columns(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>, numbers_from: usize) -> String {

@@ -1,5 +1,5 @@
 use super::confirm::confirm;
-use super::{Exit, Failure, Globals, Outcome, print_error, running};
+use super::{Exit, Failure, Globals, Outcome, print_error, running, user};
 use crate::config::{Config, Job};
 use crate::engine;
 use crate::store::Store;
@@ -39,13 +39,18 @@ pub async fn clear(config: &Config, job: &Job, ask: impl AsyncFnOnce(&Holder) ->
         }
         print_error(format_args!("The {holder}."));
         ask(&holder).await?;
-        let by = format!("{} in a terminal", whoami::username());
+        let actor = user::actor();
+        let by = format!("{} in a terminal", actor.name);
         locks::clear(&store, config, job, &holder, &by).await.map_err(|error| {
             Failure::new(
                 Exit::Locked,
                 format!("the lock could not be cleared: {error}. Use the account that the run used."),
             )
         })?;
+        // The holder may be a Rowferry with other tracking tables, while this config has none yet.
+        if store.open_existing().await? {
+            store.log_action(&actor, "lock.clear", &format!("job {}", job.name), &format!("the {holder}")).await?;
+        }
         Ok(Some(holder))
     };
     let cleared = cleared.await;

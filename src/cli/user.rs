@@ -81,10 +81,14 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
 pub async fn with_accounts(globals: &Globals, work: impl AsyncFnOnce(&Store, &Accounts, &Actor) -> Outcome) -> Outcome {
     let store = Store::new(&globals.load()?);
     store.migrate().await?;
-    let actor = Actor { name: whoami::username(), origin: Origin::Terminal };
-    let outcome = work(&store, &Accounts::new(store.clone()), &actor).await;
+    let outcome = work(&store, &Accounts::new(store.clone()), &actor()).await;
     store.close().await;
     outcome
+}
+
+/// Whoever runs the command.
+pub fn actor() -> Actor {
+    Actor { name: whoami::username(), origin: Origin::Terminal }
 }
 
 /// Whatever the accounts refuse is bad usage.

@@ -12,13 +12,13 @@ mod upkeep;
 
 pub use build::build;
 pub use contents::{Contents, Definition};
-pub use dossier::{Comparison, Dossier};
+pub use dossier::Dossier;
 pub use estimate::Estimate;
 pub use record::Record;
 pub use restorable::restorable;
 pub use upkeep::{Look, pending, refresh};
 
+// The dashboard reads the source through these, and has no other way to the engine.
 pub use crate::engine::{
-    Failure, Family, FamilyTable, HeldReason, LEEWAY_PERCENT, Place, Preview, PreviewRequest, Pull, TablePreview,
-    Whereabouts, family, find, find_in, preview,
+    Failure, Family, LEEWAY_PERCENT, Place, Preview, PreviewRequest, Whereabouts, family, find, find_in, preview,
 };
