@@ -7,8 +7,11 @@ use crate::config::Config;
 use crate::mysql;
 use crate::notify::{Courier, Notice};
 use crate::store::admission::{Refusal, RunRequest};
-use crate::store::plans::{Plan, PlanId, PlanState};
-use crate::store::{Origin, Store};
+use crate::store::plans::{Plan, PlanFilter, PlanId, PlanState};
+use crate::store::{Origin, Slice, Store};
+
+/// More than an executor can build between two rounds.
+const LATEST_FAILURES: usize = 30;
 
 pub struct Reviews {
     courier: Courier,
@@ -24,7 +27,9 @@ impl Reviews {
     }
 
     pub async fn follow(&mut self, store: &Store, config: &Config) -> mysql::Result<()> {
-        let plans = crate::plan::pending(store, config).await?;
+        let mut plans = crate::plan::pending(store, config).await?;
+        let failed = PlanFilter { job: None, state: Some(PlanState::Failed) };
+        plans.extend(store.plans(failed, Slice::newest(LATEST_FAILURES)).await?.items);
         for known in [&mut self.told, &mut self.refused] {
             known.retain(|id| plans.iter().any(|plan| plan.id == *id));
         }
@@ -67,7 +72,7 @@ impl Reviews {
 /// Whether it may still become a run without anything but approvals. One that is empty or fails its checks must not
 /// keep the schedule from proposing a better one.
 pub fn holds_up_its_schedule(plan: &Plan) -> bool {
-    let is_on_its_way = plan.state == PlanState::Building || (plan.awaits_review() && plan.roots > 0);
+    let is_on_its_way = plan.state == PlanState::Building || plan.awaits_review();
     (plan.origin == Origin::Schedule && is_on_its_way) || is_ready_for_its_schedule(plan)
 }
 
@@ -80,12 +85,11 @@ fn is_ready_for_its_schedule(plan: &Plan) -> bool {
 fn notice(plan: &Plan) -> Option<Notice> {
     let (what, is_scheduled) = ((plan.job.as_str(), plan.mode), plan.origin == Origin::Schedule);
     match plan.state {
-        PlanState::InReview if plan.failing_checks > 0 => {
-            is_scheduled.then(|| Notice::plan_fails_checks(plan.id, what))
+        PlanState::Failed if is_scheduled => Some(Notice::plan_not_built(plan.id, what)),
+        PlanState::InReview if is_scheduled && plan.failing_checks > 0 => {
+            Some(Notice::plan_fails_checks(plan.id, what))
         }
-        PlanState::InReview if plan.roots > 0 || !is_scheduled => {
-            Some(Notice::plan_awaits_review(plan.id, what, plan.rows))
-        }
+        _ if plan.awaits_review() => Some(Notice::plan_awaits_review(plan.id, what, plan.rows)),
         _ => None,
     }
 }

@@ -9,7 +9,7 @@ use super::reviews::holds_up_its_schedule;
 use crate::config::{Config, Job, Mode, Schedule};
 use crate::mysql;
 use crate::store::admission::{Refusal, RunRequest};
-use crate::store::plans::Proposal;
+use crate::store::plans::{PlanState, Proposal};
 use crate::store::schedules::Firing;
 use crate::store::{Actor, Moment, Origin, Run, RunId, RunOptions, RunState, Store};
 
@@ -88,14 +88,19 @@ async fn propose(
     (config, job, schedule): (&Config, &Job, &Schedule),
     key: String,
 ) -> mysql::Result<String> {
-    let pending = crate::plan::pending(store, config).await?;
-    let plan = match pending.into_iter().find(|plan| plan.job == job.name && holds_up_its_schedule(plan)) {
-        Some(plan) => plan,
+    let mut pending = crate::plan::pending(store, config).await?;
+    pending.retain(|plan| plan.job == job.name && plan.origin == Origin::Schedule);
+    let plan = match pending.iter().find(|plan| plan.mode == schedule.mode && holds_up_its_schedule(plan)) {
+        Some(plan) => plan.clone(),
         None => {
             let proposal = Proposal { mode: schedule.mode, force_triggers: false, request_key: Some(key) };
             store.propose(config, job, &proposal, &Actor { name: NAME.to_owned(), origin: Origin::Schedule }).await?
         }
     };
+    // Otherwise each firing would leave one open until it expires, and they would use up the plans that a job may have.
+    for earlier in pending.into_iter().filter(|earlier| earlier.id < plan.id && earlier.state == PlanState::InReview) {
+        store.refresh_plan(earlier, None, Some(&format!("the schedule has replaced it with plan {}", plan.id))).await?;
+    }
     Ok(format!("plan {} runs once it is approved", plan.id))
 }
 

@@ -2,6 +2,7 @@ use std::fmt;
 
 use crate::config::{Mode, Occasion};
 use crate::store::{Progress, Run, RunId, RunState};
+use crate::wording::with_noun;
 
 /// What a notification says: names from the config, counts and fixed words. A run's own reason for failing can name a
 /// row's key, so it stays behind the link.
@@ -25,8 +26,9 @@ impl Notice {
             RunState::Failed => (Occasion::RunFailed, format!("failed: {}", cause(exit_code))),
             _ => (Occasion::RunEnded, "stopped before the end".to_owned()),
         };
-        let Progress { rows, roots_moved, roots_held, .. } = progress;
-        let counts = format!("It took {rows} rows of {roots_moved} roots, and held {roots_held} roots back.");
+        let rows = with_noun(progress.rows, "row");
+        let [moved, held] = [progress.roots_moved, progress.roots_held].map(|roots| with_noun(roots, "root"));
+        let counts = format!("It took {rows} of {moved}, and held {held} back.");
         Self::about_run(occasion, Some(id), format!("Run {id} ({mode} of {job}) {how}. {counts}"))
     }
 
@@ -59,11 +61,15 @@ impl Notice {
     }
 
     pub fn plan_awaits_review(id: i64, (job, mode): (&str, Mode), rows: u64) -> Self {
-        Self::about_plan(id, format!("Plan {id} ({mode} of {job}, {rows} rows) awaits review."))
+        Self::about_plan(id, format!("Plan {id} ({mode} of {job}, {}) awaits review.", with_noun(rows, "row")))
     }
 
     pub fn plan_fails_checks(id: i64, (job, mode): (&str, Mode)) -> Self {
         Self::about_plan(id, format!("Plan {id} ({mode} of {job}), which the schedule proposed, fails its checks."))
+    }
+
+    pub fn plan_not_built(id: i64, (job, mode): (&str, Mode)) -> Self {
+        Self::about_plan(id, format!("Plan {id} ({mode} of {job}), which the schedule proposed, could not be built."))
     }
 
     /// Slack's format. It reads `<…>` as a link or a mention, so those signs are escaped.

@@ -78,9 +78,35 @@ fn a_schedule_that_needs_review_proposes_one_plan_and_runs_it_once_it_is_approve
 
     sites[0].api("reviewer").post("/api/v1/plans/1/approve", json!({})).assert_status(200);
     hook.wait_for("Run 1 (purge of job) is done");
-    eventually("an empty plan holds nothing up", || w.destination.count("rowferry_plan WHERE root_count = 0") > 1);
+    let replaced = "rowferry_plan WHERE root_count = 0 AND state = 'stale' AND reason LIKE '%replaced%'";
+    eventually("an empty plan holds nothing up, and does not stay open", || w.destination.count(replaced) > 0);
     assert_eq!(w.destination.sql("SELECT plan_id, origin FROM rowferry_run"), [["1", "schedule"]]);
     assert_eq!(hook.texts().len(), 2, "{:?}", hook.texts());
     sites[0].process.signal("TERM");
     w.assert_purged(&sites[0].process.wait());
+}
+
+#[test]
+fn a_plan_of_another_mode_does_not_hold_a_schedule_up() {
+    let mut w = World::shop(30);
+    w.config["review"] = json!({"archive_approvals": 1});
+    w.config["jobs"]["job"]["schedule"] = json!({"cron": "* * * * * *", "mode": "purge"});
+    let _site = Site::start(&w, &[]);
+    let plans = |w: &World| w.destination.sql("SELECT mode, state FROM rowferry_plan ORDER BY id");
+    eventually("a purge awaits review", || plans(&w) == [["purge", "in_review"]]);
+    w.config["jobs"]["job"]["schedule"]["mode"] = json!("archive");
+    w.write_config();
+    eventually("an archive takes its place", || plans(&w) == [["purge", "stale"], ["archive", "in_review"]]);
+}
+
+#[test]
+fn people_are_told_of_a_schedules_plan_that_cannot_be_built() {
+    let (mut w, hook) = (World::shop(30), Hook::start(&[]));
+    w.config["notifications"] = json!([hook.config()]);
+    w.config["jobs"]["job"]["where"] = json!("no_such_column = 1");
+    w.config["jobs"]["job"]["schedule"] = json!({"cron": "* * * * * *", "mode": "purge"});
+    let _site = Site::start(&w, &[]);
+    hook.wait_for("Plan 2 (purge of job), which the schedule proposed, could not be built");
+    hook.wait_for("Plan 1");
+    assert_eq!(hook.texts().iter().filter(|text| text.contains("Plan 1 ")).count(), 1);
 }
