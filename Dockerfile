@@ -4,9 +4,9 @@ COPY . .
 RUN cargo install --locked --path . --root /out
 
 FROM debian:trixie-slim
-# Schedules and windows name time zones.
+# Schedules and windows name time zones, and webhooks need authorities.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends tzdata \
+    && apt-get install --yes --no-install-recommends ca-certificates tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --no-create-home rowferry
 COPY --from=build /out/bin/rowferry /usr/local/bin/rowferry

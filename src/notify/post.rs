@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ureq::tls::TlsConfig;
+use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Error};
 
 use crate::mysql::Secret;
@@ -38,8 +38,10 @@ fn post(url: &Secret, body: &str) -> Result<(), Refused> {
         reason = "ring has no post-quantum key exchange, but it is what the database driver is built with"
     )]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
+    // The system's authorities, among which a company puts its own.
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(provider);
     let agent: Agent = Agent::config_builder()
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
+        .tls_config(tls.build())
         .timeout_global(Some(TIMEOUT))
         .http_status_as_error(false)
         // A redirect would turn the POST into a GET, whose success delivers nothing.

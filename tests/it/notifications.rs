@@ -1,6 +1,10 @@
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+
+use itertools::Itertools;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::harness::*;
 
@@ -14,27 +18,54 @@ pub struct Hook {
 impl Hook {
     /// It answers with these statuses in turn, and then with 200.
     pub fn start(statuses: &'static [u16]) -> Self {
+        Self::serve("http://127.0.0.1", statuses, |stream| stream)
+    }
+
+    fn with_tls(certificates: &Certificates) -> Self {
+        let chain = vec![CertificateDer::from_pem_file(certificates.file("cert")).unwrap()];
+        let key = PrivateKeyDer::from_pem_file(certificates.file("key")).unwrap();
+        #[allow(deprecated, reason = "the product is built with ring")]
+        let tls = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let tls = Arc::new(
+            tls.with_safe_default_protocol_versions()
+                .unwrap()
+                .with_no_client_auth()
+                .with_single_cert(chain, key)
+                .unwrap(),
+        );
+        let accept =
+            move |stream| rustls::StreamOwned::new(rustls::ServerConnection::new(tls.clone()).unwrap(), stream);
+        Self::serve("https://localhost", &[], accept)
+    }
+
+    fn serve<S: Read + Write>(
+        site: &str,
+        statuses: &'static [u16],
+        accept: impl Fn(TcpStream) -> S + Send + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let hook = Self { url: format!("http://{}/hunter2", listener.local_addr().unwrap()), texts: Arc::default() };
-        let texts = hook.texts.clone();
+        let url = format!("{site}:{}/hunter2", listener.local_addr().unwrap().port());
+        let hook = Self { url, texts: Arc::default() };
+        let own = hook.clone();
         std::thread::spawn(move || {
             for (stream, status) in listener.incoming().zip(statuses.iter().chain(std::iter::repeat(&200))) {
-                let mut request = BufReader::new(stream.unwrap());
-                let head: Vec<_> = (&mut request)
-                    .lines()
-                    .map(|line| line.unwrap().to_lowercase())
-                    .take_while(|l| !l.is_empty())
-                    .collect();
-                assert!(
-                    head[0].starts_with("post /hunter2") && head.contains(&"content-type: application/json".to_owned())
-                );
-                let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
-                let body: Value = serde_json::from_reader((&mut request).take(length)).unwrap();
-                texts.lock().unwrap().push(body["text"].as_str().unwrap().to_owned());
-                write!(request.get_mut(), "HTTP/1.1 {status} X\r\ncontent-length: 0\r\n\r\n").unwrap();
+                // A client that does not trust the certificate hangs up.
+                own.answer(accept(stream.unwrap()), *status).ok();
             }
         });
         hook
+    }
+
+    fn answer(&self, stream: impl Read + Write, status: u16) -> io::Result<()> {
+        let mut request = BufReader::new(stream);
+        let head: Vec<_> = (&mut request).lines().process_results(|lines| {
+            lines.take_while(|line| !line.is_empty()).map(|line| line.to_lowercase()).collect()
+        })?;
+        assert!(head[0].starts_with("post /hunter2") && head.contains(&"content-type: application/json".to_owned()));
+        let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
+        let body: Value = serde_json::from_reader((&mut request).take(length))?;
+        self.texts.lock().unwrap().push(body["text"].as_str().unwrap().to_owned());
+        write!(request.get_mut(), "HTTP/1.1 {status} X\r\ncontent-length: 0\r\n\r\n")
     }
 
     pub fn config(&self) -> Value {
@@ -67,6 +98,20 @@ fn a_run_in_a_terminal_tells_of_its_end_and_tries_again() {
 }
 
 #[test]
+fn a_webhook_is_trusted_only_if_the_system_has_its_authority() {
+    let (mut w, own, other) = (World::shop(3), Certificates::new(), Certificates::new());
+    let hook = Hook::with_tls(&own);
+    w.config["notifications"] = json!([hook.config()]);
+    let start = |trusted: &Certificates| {
+        Process::spawn(w.command(&["copy-only", "--job", "job"]).env("SSL_CERT_FILE", trusted.authority()))
+    };
+    start(&other).wait_for_output("invalid peer certificate");
+    assert!(hook.texts().is_empty());
+    start(&own).wait().assert_ok();
+    assert_eq!(hook.texts().len(), 1);
+}
+
+#[test]
 fn a_failure_is_told_of_without_row_data_and_without_a_database() {
     let (mut w, hook) = (World::new(), Hook::start(&[]));
     w.create("CREATE TABLE people (id VARCHAR(40) PRIMARY KEY, name VARCHAR(9))");
@@ -96,6 +141,7 @@ fn executors_tell_once_of_a_stale_lock_and_once_of_a_runs_end() {
     hook.wait_for("Stale lock: run 1");
     sites[0].api("operator").post("/api/v1/jobs/job/runs", json!({"mode": "archive"})).assert_status(201);
     w.run("unlock --yes").assert_ok();
+    assert_eq!(w.destination.column("SELECT origin FROM rowferry_audit_log WHERE action = 'lock.clear'"), ["terminal"]);
     hook.wait_for("Run 2 (archive of job) is done");
     assert_eq!(hook.texts().len(), 2, "{:?}", hook.texts());
 }

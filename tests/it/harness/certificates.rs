@@ -24,11 +24,16 @@ impl Certificates {
 
     /// For `tls_ca`.
     pub fn authority(&self) -> PathBuf {
-        self.0.path().join("ca.pem")
+        self.file("ca")
+    }
+
+    /// `ca`, `cert` or `key`.
+    pub fn file(&self, part: &str) -> PathBuf {
+        self.0.path().join(format!("{part}.pem"))
     }
 
     /// For `Server::start`.
     pub fn options(&self) -> [String; 3] {
-        ["ca", "cert", "key"].map(|part| format!("--ssl-{part}={}/{part}.pem", self.0.path().display()))
+        ["ca", "cert", "key"].map(|part| format!("--ssl-{part}={}", self.file(part).display()))
     }
 }
