@@ -102,6 +102,12 @@ pub fn job_url(name: impl Display, _: &dyn Values) -> Result<String> {
     Ok(links::job(&name.to_string()))
 }
 
+/// One word of a command that people paste into a shell.
+#[askama::filter_fn]
+pub fn shell_word(text: impl Display, _: &dyn Values) -> Result<String> {
+    Ok(shlex::try_quote(&text.to_string()).unwrap_or_default().into_owned())
+}
+
 #[askama::filter_fn]
 pub fn asset(name: impl Display, _: &dyn Values) -> Result<String> {
     Ok(super::assets::url(&name.to_string()))

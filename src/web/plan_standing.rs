@@ -49,11 +49,6 @@ impl Plan {
         1000 * self.read_at.0.duration_since(self.created_at.0).as_secs()
     }
 
-    /// The job's name, for a command that people paste into a shell.
-    pub(super) fn job_argument(&self) -> String {
-        shlex::try_quote(&self.job).unwrap_or_default().into_owned()
-    }
-
     pub(super) fn cutoff(&self) -> Option<crate::store::Moment> {
         jiff::Timestamp::from_microsecond(self.clock?).ok().map(crate::store::Moment)
     }

@@ -18,9 +18,9 @@ fn a_drafted_job_shows_its_diagram_and_works_when_pasted_into_the_config() {
     w.config["jobs"] = serde_yaml::from_str::<Value>(copied.as_str().unwrap()).unwrap()["jobs"].take();
     w.assert_moved(&w.run("archive"));
 
-    let prying = [("job", "x"), ("root", "orders"), ("where", "id = (SELECT MAX(id) FROM items)")];
+    let prying = [("job", "x; y"), ("root", "orders"), ("where", "id = (SELECT MAX(id) FROM items)")];
     site.session("operator").submit("/suggest", &prying).assert_status(403);
-    site.session("admin").submit("/suggest", &prying).assert_status(200);
+    site.session("admin").submit("/suggest", &prying).assert_status(200).assert_says("--job &#39;x; y&#39; --apply");
 }
 
 #[test]
