@@ -1,3 +1,4 @@
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -114,7 +115,9 @@ impl World {
 
     /// Starts a command, given as words between spaces, for the job `job`.
     pub fn start(&self, words: &str) -> Process {
-        self.start_args(&words.split(' ').chain(["--job", "job"]).collect::<Vec<_>>())
+        let arguments: Vec<_> = words.split(' ').chain(["--job", "job"]).collect();
+        // Some tests freeze it. In the tests' own process group, it would be woken when that group is orphaned.
+        Process::spawn(self.command(&arguments).process_group(0))
     }
 
     #[track_caller]
