@@ -4,7 +4,7 @@
 //! With `ROWFERRY_TEST_SCREENSHOTS=FOLDER`, [`Browser::inspect`] saves each page there in four ways.
 //! A browser fails its test, when it is dropped, if its console holds an error that nobody expected.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -16,9 +16,14 @@ use super::{Process, Value, eventually, json};
 const AXE_VERSION: &str = "4.14.1";
 const WIDE: u32 = 1440;
 const PHONE: u32 = 390;
+/// A4, less a browser's margins.
+const PAPER: u32 = 717;
 
 pub const TAB: &str = "\u{E004}";
 pub const ENTER: &str = "\u{E007}";
+
+static SCREENSHOTS: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| std::env::var_os("ROWFERRY_TEST_SCREENSHOTS").map(PathBuf::from));
 
 /// The accessibility checker, fetched with npm on first use.
 static AXE: LazyLock<String> = LazyLock::new(|| {
@@ -152,19 +157,36 @@ impl Browser {
             let faults = self.script(include_str!("inspect.js"));
             assert_eq!(faults, json!([]), "{name}, {width} px wide, {scheme}: {faults:#}");
         }
-        if let Some(folder) = std::env::var_os("ROWFERRY_TEST_SCREENSHOTS").map(PathBuf::from) {
+        if let Some(folder) = &*SCREENSHOTS {
             for (width, scheme) in [(PHONE, "light"), (PHONE, "dark"), (WIDE, "dark"), (WIDE, "light")] {
                 self.emulate(width, scheme);
-                let clip = self.script(
-                    "return {x: 0, y: 0, scale: 1, width: innerWidth, height: document.documentElement.scrollHeight}",
-                );
-                let shot =
-                    self.devtools("Page.captureScreenshot", json!({"captureBeyondViewport": true, "clip": clip}));
-                let image = base64::prelude::BASE64_STANDARD.decode(shot["data"].as_str().unwrap()).unwrap();
-                std::fs::write(folder.join(format!("{name}-{width}-{scheme}.png")), image).unwrap();
+                self.save_picture(&folder.join(format!("{name}-{width}-{scheme}.png")));
             }
         }
         self
+    }
+
+    /// Checks that the page fits a sheet of A4, where nothing scrolls, and gives the text that would be printed.
+    #[track_caller]
+    pub fn inspect_print(&self, name: &str) -> String {
+        self.emulate(PAPER, "light");
+        self.devtools("Emulation.setEmulatedMedia", json!({"media": "print"}));
+        if let Some(folder) = &*SCREENSHOTS {
+            self.save_picture(&folder.join(format!("{name}-print.png")));
+        }
+        let overflows =
+            "return [...document.querySelectorAll('html, .card')].some(box => box.scrollWidth > box.clientWidth)";
+        assert_eq!(self.script(overflows), false, "{name} is wider than the paper");
+        let text = self.text("body");
+        self.emulate(WIDE, "light");
+        text
+    }
+
+    fn save_picture(&self, path: &Path) {
+        let clip = self
+            .script("return {x: 0, y: 0, scale: 1, width: innerWidth, height: document.documentElement.scrollHeight}");
+        let shot = self.devtools("Page.captureScreenshot", json!({"captureBeyondViewport": true, "clip": clip}));
+        std::fs::write(path, base64::prelude::BASE64_STANDARD.decode(shot["data"].as_str().unwrap()).unwrap()).unwrap();
     }
 
     fn emulate(&self, width: u32, scheme: &str) {

@@ -37,6 +37,10 @@ fn two_accounts_go_from_a_proposal_through_comment_and_approval_to_a_finished_pu
         .wait_for("1,400 rows purged, of 1,400 reviewed")
         .wait_for("by reviewer")
         .inspect("plan-record");
+    w.destination.sql("UPDATE rowferry_run SET requested_by = 'database.operations@example.com'");
+    let printed = browser.open("/plans/1/record").inspect_print("plan-record");
+    assert!(printed.contains("by reviewer"), "{printed}");
+    assert!(!["Audit log", "Print", "just now"].iter().any(|text| printed.contains(text)), "{printed}");
     w.destination.sql("DELETE FROM orders");
     assert_purged(&w);
     assert_eq!(w.destination.count("rowferry_plan WHERE contents LIKE '%sku 81%'"), 0);
