@@ -3,6 +3,7 @@
 mod gauge;
 mod probe;
 mod rate;
+mod reinforce;
 mod replicas;
 mod size;
 mod strain;
@@ -22,6 +23,8 @@ use strain::Strain;
 const SOON: Duration = Duration::from_millis(100);
 /// A very large family is no reason for a very long rest.
 const LONGEST_REST: Duration = Duration::from_secs(10);
+/// So much data costs about as much as one more row.
+const ROW_BYTES: f64 = 500.0;
 
 /// Why a run does not start a batch now.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,9 +63,14 @@ pub struct Sample {
     pub ended: Instant,
 }
 
-#[cfg(test)]
 impl Sample {
+    /// Its size in rows, with its bytes counted as further rows.
+    fn weight(&self) -> f64 {
+        self.rows as f64 + self.bytes as f64 / ROW_BYTES
+    }
+
     /// A batch of small families.
+    #[cfg(test)]
     fn of(roots: usize, rows: u64, locked: Duration, ended: Instant) -> Self {
         Self { roots, rows, bytes: 0, largest_row: 100, delete_statements: 1, locked, overhead: Duration::ZERO, ended }
     }

@@ -1,16 +1,17 @@
-//! Sizes batches so that each holds its locks for a fraction of a second.
+//! Chooses how large batches are, and how many are under way, so that each holds its locks for a fraction of a second.
 
 use std::time::Duration;
 
 use super::Sample;
+use super::reinforce::Reinforcements;
 
-const TARGET: Duration = Duration::from_millis(280);
+const TARGET: Duration = Duration::from_millis(300);
 const TARGET_ROWS: f64 = 20_000.0;
 const TARGET_BYTES: f64 = 16.0 * 1024.0 * 1024.0;
 const FIRST_ROOTS: f64 = 200.0;
 const MOST_ROOTS: f64 = 10_000.0;
-/// Enough that each server has work while another batch waits for the other server or for a commit.
-const BUSY_WORKERS: f64 = 3.0;
+/// One for each server.
+const BUSY_WORKERS: f64 = 2.0;
 /// A batch is at most this many times the size of one that was timed: the next families may be larger than the last.
 const MOST_GROWTH: f64 = 8.0;
 /// A worker has about four copies of the row that it is writing. One row from each may add up to this.
@@ -22,11 +23,12 @@ pub struct Sizer {
     working: f64,
     /// `None` until a batch has shown what the rows are like.
     largest_row: Option<usize>,
+    reinforcements: Reinforcements,
 }
 
 impl Default for Sizer {
     fn default() -> Self {
-        Self { roots: FIRST_ROOTS, working: 1.0, largest_row: None }
+        Self { roots: FIRST_ROOTS, working: 1.0, largest_row: None, reinforcements: Reinforcements::default() }
     }
 }
 
@@ -35,10 +37,11 @@ impl Sizer {
         self.roots as usize
     }
 
-    /// Distant servers get more batches at a time, since each spends more of its time on the wire.
+    /// Distant servers get more batches at a time, since each spends more of its time on the wire. It takes more than
+    /// in proportion, because the batches' waits often coincide.
     pub fn workers(&self) -> usize {
         let room = self.largest_row.map_or(1, |bytes| BYTES_OF_ROWS_AT_ONCE / bytes.max(1));
-        ((BUSY_WORKERS / self.working.max(0.25)) as usize).min(room).max(1)
+        ((BUSY_WORKERS / self.working.max(0.6).powi(3)) as usize + self.reinforcements.extra).min(room).max(1)
     }
 
     pub fn record(&mut self, sample: &Sample) {
@@ -55,12 +58,16 @@ impl Sizer {
         self.working = if is_first { working } else { (self.working + working) / 2.0 };
         // One outsize row is soon forgotten, and does not slow the rest of the run.
         self.largest_row = Some(sample.largest_row.max(self.largest_row.unwrap_or(0) / 10 * 9));
+        let before = self.workers();
+        self.reinforcements.record(sample);
         let next = match ideal {
             // It had the servers to itself, and the next batches share them.
             _ if is_first => ideal / self.workers() as f64,
             _ if ideal < self.roots / 2.0 => ideal,
             _ => (self.roots + ideal) / 2.0,
         };
+        // A further worker may get no time but the others'.
+        let next = next * before as f64 / self.workers().max(before) as f64;
         self.roots = next.min(self.roots.max(sample.roots as f64 * MOST_GROWTH)).clamp(1.0, MOST_ROOTS);
     }
 }
@@ -84,7 +91,7 @@ mod tests {
 
     #[test]
     fn a_batch_settles_at_the_target_time() {
-        assert!((2790..=2800).contains(&settled(0, 100).roots()));
+        assert!((2990..=3000).contains(&settled(0, 100).roots()));
         assert!((1..=2).contains(&settled(0, 100_000).roots()));
     }
 
@@ -100,18 +107,18 @@ mod tests {
     #[test]
     fn one_worker_goes_alone_at_first_and_while_rows_are_huge() {
         assert_eq!(Sizer::default().workers(), 1);
-        let (mut sizer, usual) = (settled(0, 100), Sample::of(2800, 2800, TARGET, Instant::now()));
+        let (mut sizer, usual) = (settled(0, 100), Sample::of(3000, 3000, TARGET, Instant::now()));
         sizer.record(&Sample { largest_row: 8 << 20, ..usual });
         sizer.record(&usual);
         assert_eq!(sizer.workers(), 1);
-        (0..20).for_each(|_| sizer.record(&usual));
-        assert_eq!(sizer.workers(), 3);
+        (0..10).for_each(|_| sizer.record(&usual));
+        assert_eq!(sizer.workers(), 2);
     }
 
     #[test]
     fn a_slow_link_gets_more_workers_and_not_tiny_batches() {
         let distant = settled(600, 100);
-        assert!(distant.roots() > 2700);
+        assert!(distant.roots() > 2900);
         assert!(distant.workers() > settled(0, 100).workers());
     }
 }

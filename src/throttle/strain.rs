@@ -14,8 +14,6 @@ const MOST_SLOWDOWN: f64 = 5.0;
 const SLOW_BATCHES: u32 = 3;
 /// A quicker batch shows no strain, whatever each of its rows cost.
 const NOTABLE_WORK: Duration = Duration::from_millis(100);
-/// So much data costs about as much as one more row.
-const ROW_BYTES: f64 = 500.0;
 const HIGHEST_LEVEL: u32 = 4;
 /// Readings without strain before the run speeds up by one level.
 const CALM_READINGS: u32 = 3;
@@ -63,7 +61,7 @@ impl Strain {
             return;
         }
         let work = sample.locked.saturating_sub(sample.overhead).max(Duration::from_millis(1));
-        let cost = work.as_secs_f64() / (sample.rows as f64 + sample.bytes as f64 / ROW_BYTES);
+        let cost = work.as_secs_f64() / sample.weight();
         let usual = self.usual_cost.get_or_insert(cost);
         self.slowdown = cost / *usual;
         let is_slow = self.slowdown > MOST_SLOWDOWN && work > NOTABLE_WORK;
