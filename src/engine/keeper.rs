@@ -70,7 +70,7 @@ impl<'a> Keeper<'a> {
         for _ in 0..2 {
             let record = async |connection: &mut _| {
                 flush_events(connection, run, signals).await?;
-                run.end(connection, ending, progress).await
+                run.end(connection, ending, Some(progress)).await
             };
             if tend(&mut self.job_lock, (self.config, self.names, Lock::Job), signals, record).await {
                 break;

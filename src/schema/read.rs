@@ -105,7 +105,6 @@ fn add_index_part(indexes: &mut Vec<Index>, name: String, row: &TextRow) {
     if let Some(index) = indexes.last_mut() {
         let column = row.named("Column_name").unwrap_or_default();
         if let Some(length) = row.named("Sub_part").and_then(|length| length.parse().ok()) {
-            index.partial = true;
             index.prefixes.insert(column.clone(), length);
         }
         index.columns.push(column);

@@ -30,9 +30,7 @@ pub struct Index {
     pub unique: bool,
     /// An expression stands as an empty name.
     pub columns: Vec<String>,
-    /// Whether it holds only a prefix of some column.
-    pub partial: bool,
-    /// The length of each such prefix, by the column's name.
+    /// By name: the length of each column of which it holds only a prefix.
     pub prefixes: BTreeMap<String, u32>,
     /// Whether `FORCE INDEX` can look rows up through it: a B-tree that is neither invisible nor ignored.
     pub usable: bool,

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::Ledger;
 use crate::mysql::{self, Connection, ErrorClass, ident};
+use crate::schema::Grants;
 
 /// An entry of GoArchive's log that is not completed.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -46,13 +47,12 @@ fn kept_name(job_id: i64) -> String {
 async fn set_aside(connection: &mut Connection, log: &str, kept: &str) -> mysql::Result<()> {
     match mysql::execute(connection, format!("SET lock_wait_timeout = 10; RENAME TABLE {log} TO {kept}")).await {
         Err(error) if error.class == ErrorClass::Denied => {
-            let names = mysql::query_one(connection, "SELECT DATABASE(), CURRENT_USER()").await?;
-            let account = names.text(1).rsplit_once('@').map(|(user, host)| format!("{}@{}", ident(user), ident(host)));
+            let schema = mysql::query_one(connection, "SELECT DATABASE()").await?.text(0);
             Err(mysql::Error::unexpected(format!(
-                "GoArchive's log {log} is to be kept as {kept}, and the account may not rename it. Nothing has changed.\n\
+                "GoArchive's log {log} is to be kept as {kept}, and the account may not rename it. No row has moved.\n\
                  Grant this, or rename the table yourself:\nGRANT ALTER, DROP ON {}.{log} TO {};",
-                ident(&names.text(0)),
-                account.unwrap_or_default()
+                ident(&schema),
+                Grants::read(connection).await?.account
             )))
         }
         renamed => renamed.map(|_| tracing::info!("Took over GoArchive's log {log}, which is kept as {kept}")),

@@ -75,14 +75,20 @@ impl Run {
         event::add(connection, self.job_id, self.id, kind, message).await
     }
 
-    pub async fn end(&self, connection: &mut Connection, ending: &Ending, progress: &Progress) -> mysql::Result<()> {
+    /// Without `progress`, that of its last completed batch stands.
+    pub async fn end(
+        &self,
+        connection: &mut Connection,
+        ending: &Ending,
+        progress: Option<&Progress>,
+    ) -> mysql::Result<()> {
         let end = sqlx::query(
             "UPDATE rowferry_run r STRAIGHT_JOIN archiver_job j ON j.id = r.job_id SET r.state = ?, r.reason = LEFT(?, 8000), \
-             r.exit_code = ?, r.interrupted = ?, r.progress = ?, r.ended_at = NOW(3), j.job_status = ? \
-             WHERE r.id = ? AND r.state IN ('running', 'paused')",
+             r.exit_code = ?, r.interrupted = ?, r.progress = IFNULL(?, r.progress), r.ended_at = NOW(3), \
+             j.job_status = ? WHERE r.id = ? AND r.state IN ('running', 'paused')",
         );
         let end = end.bind(ending.state).bind(&ending.reason).bind(ending.exit_code).bind(ending.interrupted);
-        end.bind(Json(progress)).bind(job_status(ending.state)).bind(self.id).execute(connection).await?;
+        end.bind(progress.map(Json)).bind(job_status(ending.state)).bind(self.id).execute(connection).await?;
         Ok(())
     }
 }
@@ -99,7 +105,7 @@ impl Store {
     pub(super) async fn end_elsewhere(&self, run: &Run, reason: &str) -> mysql::Result<()> {
         let ending =
             Ending { state: RunState::Stopped, reason: Some(reason.to_owned()), exit_code: 6, interrupted: false };
-        run.end(&mut *self.connection().await?, &ending, &run.progress).await
+        run.end(&mut *self.connection().await?, &ending, None).await
     }
 }
 

@@ -53,12 +53,19 @@ pub struct Names {
 
 impl Names {
     pub fn new(config: &Config, job: &Job, token: &str) -> Self {
+        // Some servers take a schema's or a table's name in any capitals.
         let name = |kind, schema: &str, name: &str| {
-            format!("'rowferry:{kind}:{}'", hex::encode(&hash(format!("{schema}\0{name}").as_bytes())[..20]))
+            format!(
+                "'rowferry:{kind}:{}'",
+                hex::encode(&hash(format!("{schema}\0{name}").to_lowercase().as_bytes())[..20])
+            )
         };
-        // GoArchive puts underscores for all signs but the hyphen.
+        // GoArchive puts underscores for all signs but the hyphen, and folds capitals, which MariaDB's locks do not.
         let plain = job.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        let goarchive = [&job.name, &plain].into_iter().dedup().map(|name| format!("goarchive:job:{name}"));
+        let goarchive = [job.name.clone(), plain.to_lowercase(), plain]
+            .into_iter()
+            .unique()
+            .map(|name| format!("goarchive:job:{name}"));
         Self {
             job: name("job", &config.job_schema, &job.name),
             root: name("root", &config.source.endpoint.database, &job.root_table),

@@ -134,8 +134,9 @@ fn sample_sql(link: &Link, column: &Column, indexed: bool, parent: &Table, key: 
 /// The values of a type column in a sample of rows, and those that an index gives away cheaply.
 async fn values(catalogue: &mut Catalogue, table: &String, column: &String) -> mysql::Result<Vec<String>> {
     catalogue.load([table]).await?;
-    let leads_index =
-        catalogue.table(table).is_some_and(|t| t.indexes_on(std::slice::from_ref(column)).any(|i| !i.partial));
+    let leads_index = catalogue
+        .table(table)
+        .is_some_and(|t| t.indexes_on(std::slice::from_ref(column)).any(|i| i.prefixes.is_empty()));
     let (table, column) = (ident(table), ident(column));
     let rows = if leads_index { table } else { format!("(SELECT {column} FROM {table} LIMIT {SAMPLE_ROWS}) r") };
     let answer = sample(catalogue, format!("SELECT DISTINCT {column} FROM {rows} LIMIT 100")).await?;

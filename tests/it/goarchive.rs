@@ -63,13 +63,13 @@ fn its_log_is_no_proof_for_a_delete() {
 #[test]
 fn its_lock_locks_the_job_and_is_not_ours_to_clear() {
     let mut w = World::shop(3);
-    w.config["jobs"]["old orders.v2"] = w.config["jobs"]["job"].clone();
+    w.config["jobs"]["Old Orders.v2"] = w.config["jobs"]["job"].clone();
     let mut goarchive = w.destination.session();
     goarchive.sql("DO GET_LOCK('goarchive:job:old_orders_v2', 0)");
-    w.run_args(&["archive", "-j", "old orders.v2"]).assert_code(4).assert_says("GoArchive");
-    assert_ne!(w.run_args(&["archive", "--force", "-j", "old orders.v2"]).code, Some(0));
+    w.run_args(&["archive", "-j", "Old Orders.v2"]).assert_code(4).assert_says("GoArchive");
+    assert_ne!(w.run_args(&["archive", "--force", "-j", "Old Orders.v2"]).code, Some(0));
     goarchive.sql("DO RELEASE_ALL_LOCKS()");
-    w.assert_moved(&w.run_args(&["archive", "-j", "old orders.v2"]));
+    w.assert_moved(&w.run_args(&["archive", "-j", "Old Orders.v2"]));
 }
 
 #[test]

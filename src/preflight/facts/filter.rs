@@ -6,7 +6,7 @@ use crate::mysql::{self, Connection, ErrorClass, ident};
 pub struct Explained {
     /// The root table's estimated rows, if no index narrows them down.
     pub scanned_rows: Option<u64>,
-    /// The server's complaints about the expression itself. No row has been read.
+    /// The server's complaints about the expression itself.
     pub warnings: Vec<String>,
 }
 

@@ -135,7 +135,7 @@ impl<'a> Facts<'a> {
 
     /// The command that makes or mends the archive's tables.
     pub fn prepare_command(&self) -> String {
-        format!("rowferry prepare --job {} --apply", self.job.name)
+        format!("rowferry prepare --job {} --apply", shlex::try_quote(&self.job.name).unwrap_or_default())
     }
 }
 

@@ -26,7 +26,7 @@ pub async fn repeated_children(connection: &mut Connection, side: &Side, graph: 
 fn sample(side: &Side, graph: &Graph, edge: &Edge) -> Option<String> {
     let child = side.table(&graph.tables[edge.child].name)?;
     let link: Vec<_> = edge.matches.keys().chain(&edge.foreign_key).cloned().collect();
-    let index = child.indexes_on(&link).find(|index| !index.partial).filter(|_| !child.is_unique(&link))?;
+    let index = child.indexes_on(&link).find(|index| index.prefixes.is_empty()).filter(|_| !child.is_unique(&link))?;
     let columns = idents(&index.columns[..link.len()]);
     let present = edge.foreign_key.iter().map(|column| format!("{} IS NOT NULL", ident(column)));
     let matching = edge.matches.iter().map(|(column, value)| format!("{} = {}", ident(column), mysql::literal(value)));
