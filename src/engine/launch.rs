@@ -8,7 +8,7 @@ use super::keeper::Keeper;
 use super::{Failure, Halt, opening};
 use crate::config::{Config, Filter, Job, Mode};
 use crate::preflight::{self, Scope};
-use crate::store::admission::RunRequest;
+use crate::store::admission::{Refusal, RunRequest};
 use crate::store::locks::Names;
 use crate::store::{
     self, Ending, EventKind, Held, Origin, Progress, RestoreSelection, Run, RunId, RunOptions, RunState, Store, Wanted,
@@ -17,6 +17,8 @@ use crate::wording::with_noun;
 
 /// How many held roots an outcome lists. The ledger has them all.
 const HELD_LISTED: u32 = 20;
+const DEADLOCK: u16 = 1213;
+const DEADLOCK_TRIES: u32 = 4;
 
 pub enum Launch {
     /// A run that is recorded only once it has passed its checks and has its locks.
@@ -132,14 +134,14 @@ async fn claim(
 ) -> Result<Run, Failure> {
     let waited = matches!(launch, Launch::Queued(_));
     let id = match launch {
-        Launch::Now(request) => store.admit(config, job, &request).await?,
+        Launch::Now(request) => past_deadlocks(async || store.admit(config, job, &request).await).await?,
         Launch::Queued(id) => id,
     };
     let run = store.run(id).await?.ok_or(Failure::NotQueued)?;
     let ready = async {
         store::job_log::ensure(keeper.connection(), run.job_id).await?;
         if waited || run.plan_id.is_some() {
-            store.let_start(config, job, &run).await?;
+            past_deadlocks(async || store.let_start(config, job, &run).await).await?;
         }
         Ok::<_, Failure>(())
     };
@@ -150,7 +152,8 @@ async fn claim(
         }
         return Err(failure);
     }
-    let cut_short = run.start(keeper.connection(), job, &names.token).await?.ok_or(Failure::NotQueued)?;
+    let start = async || Ok(run.start(keeper.connection(), job, &names.token).await?);
+    let cut_short = past_deadlocks(start).await?.ok_or(Failure::NotQueued)?;
     tracing::Span::current().record("run", id);
     if let Some(last) = cut_short.last() {
         tracing::warn!("Run {last} of this job was cut short. Whatever it left unfinished is settled first.");
@@ -158,6 +161,17 @@ async fn claim(
     signals.wanted.set(run.wanted);
     signals.pace.set(run.pace.0);
     Ok(run)
+}
+
+/// For a step that takes effect in one statement or transaction, which a lost deadlock has undone.
+async fn past_deadlocks<T>(mut step: impl AsyncFnMut() -> Result<T, Refusal>) -> Result<T, Refusal> {
+    for _ in 1..DEADLOCK_TRIES {
+        match step().await {
+            Err(Refusal::Database(error)) if error.number == Some(DEADLOCK) => {}
+            outcome => return outcome,
+        }
+    }
+    step().await
 }
 
 fn ending(run: &Run, worked: Result<(), Halt>, signals: &Signals, progress: &Progress) -> Ending {

@@ -1,6 +1,8 @@
 //! A run's own row, from its start to its end. The run writes it on the connection that holds the job's lock,
 //! so a run that has lost the lock cannot.
 
+use sqlx::Connection as _;
+
 use super::{EventKind, Json, Pace, Progress, Run, RunId, RunState, Store, Wanted, event};
 use crate::config::Job;
 use crate::mysql::{self, Connection};
@@ -24,28 +26,31 @@ impl Run {
         job: &Job,
         token: &str,
     ) -> mysql::Result<Option<Vec<RunId>>> {
+        let mut transaction = connection.begin().await?;
         let claim = sqlx::query(
             "UPDATE rowferry_run SET state = 'running', reason = NULL, host = ?, pid = ?, token = ?, started_at = NOW(3), \
              heartbeat_at = NOW(3) WHERE id = ? AND state = 'queued'",
         );
         let claim = claim.bind(whoami::fallible::hostname().ok()).bind(std::process::id()).bind(token).bind(self.id);
-        if claim.execute(&mut *connection).await?.rows_affected() == 0 {
+        if claim.execute(&mut *transaction).await?.rows_affected() == 0 {
+            transaction.rollback().await?;
             return Ok(None);
         }
         let dead = sqlx::query_scalar(
             "SELECT id FROM rowferry_run WHERE job_id = ? AND id <> ? \
              AND (state IN ('running', 'paused') OR state = 'queued' AND origin = 'terminal')",
         );
-        let dead: Vec<RunId> = dead.bind(self.job_id).bind(self.id).fetch_all(&mut *connection).await?;
+        let dead: Vec<RunId> = dead.bind(self.job_id).bind(self.id).fetch_all(&mut *transaction).await?;
         for &id in &dead {
             let reason = format!("Its process ended without notice. Run {} took over.", self.id);
             let end = "UPDATE rowferry_run SET state = 'stopped', interrupted = TRUE, reason = ?, \
                 ended_at = IFNULL(heartbeat_at, NOW(3)) WHERE id = ?";
-            sqlx::query(end).bind(&reason).bind(id).execute(&mut *connection).await?;
-            event::add(connection, self.job_id, id, EventKind::Interrupted, &reason).await?;
+            sqlx::query(end).bind(&reason).bind(id).execute(&mut *transaction).await?;
+            event::add(&mut transaction, self.job_id, id, EventKind::Interrupted, &reason).await?;
         }
         let running = "UPDATE archiver_job SET root_table = ?, job_type = ?, job_status = 1, last_heartbeat_at = NOW() WHERE id = ?";
-        sqlx::query(running).bind(&job.root_table).bind(self.mode).bind(self.job_id).execute(connection).await?;
+        sqlx::query(running).bind(&job.root_table).bind(self.mode).bind(self.job_id).execute(&mut *transaction).await?;
+        transaction.commit().await?;
         Ok(Some(dead))
     }
 

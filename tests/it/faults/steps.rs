@@ -174,3 +174,22 @@ fn a_run_waits_for_another_that_is_migrating() {
     held.cut();
     w.assert_moved(&second.wait());
 }
+
+#[test]
+fn a_run_starts_although_it_loses_a_deadlock_on_the_tracking_tables() {
+    for victim in ["table_name = 'rowferry_review_rule'", "COMMIT"] {
+        let mut w = World::shop(3);
+        let lost = Arc::new(AtomicBool::new(false));
+        let has_lost = lost.clone();
+        w.proxy_destination().on_statement(move |statement| {
+            if statement.sql().contains(victim) && !statement.sql().contains(';') && !lost.swap(true, Ordering::SeqCst)
+            {
+                statement.payload.splice(1.., *b"ROLLBACK; SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213");
+            }
+            Verdict::Pass
+        });
+        w.assert_moved(&w.run("archive"));
+        assert!(has_lost.load(Ordering::SeqCst));
+        assert_eq!(w.destination.column("SELECT state FROM rowferry_run"), ["done"]);
+    }
+}
