@@ -64,7 +64,9 @@ impl Sizer {
             // It had the servers to itself, and the next batches share them.
             _ if is_first => ideal / self.workers() as f64,
             _ if ideal < self.roots / 2.0 => ideal,
-            _ => (self.roots + ideal) / 2.0,
+            _ if ideal < self.roots => (self.roots + ideal) / 2.0,
+            // The batches under way will all say the same before a larger one has been timed.
+            _ => self.roots + (ideal - self.roots) / before.max(2) as f64,
         };
         // A further worker may get no time but the others'.
         let next = next * before as f64 / self.workers().max(before) as f64;
@@ -78,10 +80,10 @@ mod tests {
 
     use super::*;
 
-    /// The sizer after twenty batches on servers that take `overhead_ms` a batch and `root_micros` a root.
+    /// The sizer after sixty batches on servers that take `overhead_ms` a batch and `root_micros` a root.
     fn settled(overhead_ms: u64, root_micros: u64) -> Sizer {
         let (mut sizer, overhead) = (Sizer::default(), Duration::from_millis(overhead_ms));
-        for _ in 0..20 {
+        for _ in 0..60 {
             let roots = sizer.roots();
             let (rows, locked) = (roots as u64, overhead + Duration::from_micros(root_micros * roots as u64));
             sizer.record(&Sample { overhead, ..Sample::of(roots, rows, locked, Instant::now()) });
