@@ -1,7 +1,6 @@
 use itertools::Itertools;
 
 use super::{Globals, Outcome, running};
-use crate::config::Mode;
 use crate::engine::{self, Whereabouts};
 use crate::store::trail::Move;
 use crate::store::{BatchState, Store};
@@ -38,10 +37,7 @@ fn text(root: &Whereabouts) -> String {
 fn line(moved: &Move) -> String {
     let verb = match moved.mode {
         _ if moved.state != BatchState::Completed => "Copied in an unfinished batch",
-        Mode::Archive => "Archived",
-        Mode::CopyOnly => "Copied",
-        Mode::Purge => "Purged",
-        Mode::Restore => "Restored",
+        mode => mode.done(),
     };
     let approvers =
         moved.approvals.iter().map(|approval| format!(", approved by {} {}", approval.by, approval.at)).join("");

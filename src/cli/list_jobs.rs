@@ -41,7 +41,7 @@ impl<'a> Listed<'a> {
             root_table: &job.root_table,
             primary_key: &job.primary_key,
             filter: &job.filter,
-            tables: graph.copy_order().map(|table| graph.tables[table].name.clone()).collect(),
+            tables: graph.moving_names().map(str::to_owned).collect(),
             verification: if job.verification.skip {
                 "skipped".to_owned()
             } else {

@@ -16,10 +16,6 @@ pub async fn run(_: Args, globals: &Globals) -> Outcome {
     globals.report(&data(job, &graph), || text(job, &graph))
 }
 
-fn copy_order(graph: &Graph) -> Vec<&str> {
-    graph.copy_order().map(|table| graph.tables[table].name.as_str()).collect()
-}
-
 fn data(job: &Job, graph: &Graph) -> Value {
     let relation = |edge: &Edge| {
         json!({
@@ -39,8 +35,8 @@ fn data(job: &Job, graph: &Graph) -> Value {
         "primary_key": job.primary_key,
         "where": job.filter,
         "relations": graph.edges.iter().map(relation).collect_vec(),
-        "copy_order": copy_order(graph),
-        "delete_order": copy_order(graph).into_iter().rev().collect_vec(),
+        "copy_order": graph.moving_names().collect_vec(),
+        "delete_order": graph.moving_names().rev().collect_vec(),
     })
 }
 
@@ -48,8 +44,8 @@ fn text(job: &Job, graph: &Graph) -> String {
     let mut lines = vec![format!("Job {}: rows of {} where {}\n", job.name, job.root_table, job.filter)];
     lines.push(format!("{} ({})", job.root_table, job.primary_key.join(", ")));
     draw(graph, ROOT, "", &mut vec![ROOT], &mut lines);
-    lines.push(format!("\nCopy order:   {}", copy_order(graph).join(", ")));
-    lines.push(format!("Delete order: {}", copy_order(graph).iter().rev().join(", ")));
+    lines.push(format!("\nCopy order:   {}", graph.moving_names().join(", ")));
+    lines.push(format!("Delete order: {}", graph.moving_names().rev().join(", ")));
     for group in graph.groups.iter().filter(|group| group.cyclic) {
         let tables = group.tables.iter().map(|&table| &graph.tables[table].name).join(", ");
         lines.push(format!("Rows of {tables} can refer to each other, and are deleted in the order of their links."));

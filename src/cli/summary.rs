@@ -28,12 +28,7 @@ pub fn of_outcome(outcome: &Outcome) -> String {
 }
 
 pub fn totals(mode: Mode, progress: &Progress) -> String {
-    let verb = match mode {
-        Mode::Archive => "archived",
-        Mode::CopyOnly => "copied",
-        Mode::Purge => "purged",
-        Mode::Restore => "restored",
-    };
+    let verb = mode.done().to_lowercase();
     if progress.rows == 0 {
         return format!("no rows {verb}.");
     }

@@ -34,4 +34,14 @@ impl Mode {
     pub fn deletes(self) -> bool {
         self != Self::CopyOnly
     }
+
+    /// What it has done to rows, as the first word of a sentence.
+    pub fn done(self) -> &'static str {
+        match self {
+            Self::Archive => "Archived",
+            Self::CopyOnly => "Copied",
+            Self::Purge => "Purged",
+            Self::Restore => "Restored",
+        }
+    }
 }

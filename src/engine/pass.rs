@@ -6,9 +6,8 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::allowance::Allowance;
-use super::batch::Batch;
 use super::control::Signals;
-use super::dispatch::{Dispatcher, Work};
+use super::dispatch::Dispatcher;
 use super::feed::Source;
 use super::gate::Gate;
 use super::retry::persist;
@@ -22,13 +21,13 @@ use super::verify::Check;
 use super::walk::Absent;
 use super::watch::Watch;
 use super::worker::Worker;
-use super::{Failure, Halt, Setback, inherit, leftover, recover};
+use super::{Failure, Halt, Setback, inherit, unfinished};
 use crate::config::{Config, Job, Mode};
 use crate::mysql::{self, Connection};
 use crate::row::Tuples;
 use crate::store::locks::{MOST_WORKERS, Names, Slot};
 use crate::store::plans::{RootList, Usage};
-use crate::store::{self, EventKind, Ledger, Run};
+use crate::store::{self, Ledger, Run};
 use crate::throttle::Throttle;
 
 /// A run that ends sooner is not worth a count of its roots.
@@ -85,7 +84,7 @@ impl Pass<'_> {
 
     async fn work_through(&self, gate: &mut Gate) -> Result<(), Halt> {
         self.recount().await?;
-        self.settle_unfinished(gate).await?;
+        unfinished::settle_all(self, gate).await?;
         self.recount().await?;
         let beyond = self.with_ledger(async |connection| self.ledger.latest_keys(connection).await).await?;
         self.sweep(self.first_source().await?, gate).await?;
@@ -93,61 +92,6 @@ impl Pass<'_> {
         inherit::settle(self).await?;
         let position = self.final_position(beyond).await?;
         self.with_ledger(async |connection| self.ledger.end_pass(connection, position.as_deref()).await).await
-    }
-
-    /// A conflict is final only once no other batch can be settled: that one may own the row that is in the way.
-    async fn settle_unfinished(&self, gate: &mut Gate) -> Result<(), Halt> {
-        let mut open = self.with_ledger(async |connection| self.ledger.unfinished(connection).await).await?;
-        while !open.is_empty() {
-            let (count, mut conflict) = (open.len(), None);
-            for id in std::mem::take(&mut open) {
-                match self.settle(id, gate).await {
-                    Err(Some(failure @ Failure::Verification(_))) => {
-                        open.push(id);
-                        conflict.get_or_insert(failure);
-                    }
-                    settled => settled?,
-                }
-            }
-            if open.len() == count && count == 1 {
-                return Err(conflict);
-            } else if open.len() == count {
-                // Rows that have changed families can put each in the way of another. One gives its copies up, and
-                // the sweep finds its roots again.
-                let id = open.remove(0);
-                persist(self.signals, self.patience, async || leftover::settle(self, id).await).await?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn settle(&self, id: store::BatchId, gate: &mut Gate) -> Result<(), Halt> {
-        let recorded = self.with_ledger(async |connection| self.ledger.recorded(connection, id).await).await?;
-        if recorded.pass_id == self.record.id {
-            self.wait_for_turn(gate).await?;
-            let roots = recover::root_keys(self.shape.root(), &recorded).map_err(Failure::from)?;
-            let mut worker = Worker::new(self, 0);
-            let settled = worker
-                .work(&Work::default(), Batch { id: Some(id), undeleted: false, ..Batch::new(roots) }, drop)
-                .await;
-            worker.disconnect().await;
-            settled?;
-        } else {
-            persist(self.signals, self.patience, async || leftover::settle(self, id).await).await?;
-        }
-        self.signals.note(
-            EventKind::Recovered,
-            format!("Settled batch {id}, which run {} left {}", recorded.run_id, recorded.state),
-        );
-        Ok(())
-    }
-
-    /// Settling a batch deletes rows too, so it waits for whatever a new batch would wait for.
-    async fn wait_for_turn(&self, gate: &mut Gate) -> Result<(), Halt> {
-        while let Some(time) = gate.must_wait(self.signals).await {
-            self.signals.halt.run_until_cancelled(tokio::time::sleep(time)).await.ok_or(None)?;
-        }
-        Ok(())
     }
 
     /// Reads what the plan's runs have taken so far.

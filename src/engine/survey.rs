@@ -7,8 +7,8 @@ use super::joins::{self, End};
 use super::lineage::{Lineage, Row, heights};
 use super::session::Session;
 use super::shape::{Shape, Step};
-use super::walk::{Absent, Harvest, Manner, Walk};
-use super::{Hold, Setback, claims};
+use super::walk::{Harvest, Manner, Walk};
+use super::{Hold, Setback, returning};
 use crate::config::{Action, Mode};
 use crate::graph::{ROOT, TableId};
 use crate::row::{KeySet, Lock, Projection, Tuples};
@@ -36,8 +36,11 @@ pub struct Survey {
     pub family_sizes: Vec<usize>,
 }
 
+/// A row that cannot go: its table, its place in the harvest, and why.
+pub type Stuck<'a> = (TableId, usize, Cause<'a>);
+
 #[derive(Clone, Copy)]
-enum Cause<'a> {
+pub enum Cause<'a> {
     Blocked(&'a Step),
     ParentArchived(&'a Step),
     Cycle(&'a Step),
@@ -92,7 +95,7 @@ impl Survey {
     ) -> Result<Self, Setback> {
         let shape = manner.shape;
         let (harvest, stuck) = match shape.mode {
-            Mode::Restore => walk_unclaimed(session, target, manner, roots).await?,
+            Mode::Restore => returning::walk(session, target, manner, roots).await?,
             _ => {
                 hold_blocked_roots(session, manner, roots).await?;
                 (Walk::start(session, manner, roots).await?.finish(session).await?, Vec::new())
@@ -169,68 +172,6 @@ async fn hold_blocked_roots(session: &mut Session, manner: Manner<'_>, roots: &T
     if holds.is_empty() { Ok(()) } else { Err(Setback::Holds(holds)) }
 }
 
-/// Leaves out the rows that wait for a family of another job, unless that family would not bring back all under them.
-async fn walk_unclaimed<'a>(
-    archive: &mut Session,
-    source: Option<&mut Session>,
-    manner: Manner<'a>,
-    roots: &Tuples,
-) -> Result<(Harvest, Vec<(TableId, usize, Cause<'a>)>), Setback> {
-    let whole = walk_restorable(archive, manner, roots, Absent::default()).await?;
-    let Some(source) = source else { return Ok(whole) };
-    let claimed = claims::find(archive, source, manner.shape, &whole.0).await?;
-    if claimed.count == 0 {
-        return Ok(whole);
-    }
-    let (harvest, stuck) = walk_restorable(archive, manner, roots, claimed.rows).await?;
-    let left = whole.0.rows().saturating_sub(harvest.rows());
-    if claimed.may_strand && left > claimed.count {
-        return Ok(whole);
-    }
-    if stuck.is_empty() {
-        tracing::warn!(
-            "Rows that also belong to an archived family of another job stay in the archive, and come back with it: {left} ({})",
-            claimed.links.join(", ")
-        );
-    }
-    Ok((harvest, stuck))
-}
-
-/// A row that also belongs to a family that stays in the archive stays with that one, and comes back with it.
-/// Gives the rest, and those of them that cannot come back without a row that stays.
-async fn walk_restorable<'a>(
-    session: &mut Session,
-    manner: Manner<'a>,
-    roots: &Tuples,
-    mut staying: Absent,
-) -> Result<(Harvest, Vec<(TableId, usize, Cause<'a>)>), Setback> {
-    let shape = manner.shape;
-    loop {
-        let is_absent = |table, key: &[u8]| staying.contains(table, key) || (manner.is_absent)(table, key);
-        let harvest =
-            Walk::start(session, Manner { is_absent: &is_absent, ..manner }, roots).await?.finish(session).await?;
-        let (mut stuck, mut anchored) = (Vec::new(), Vec::new());
-        for step in shape.steps.iter().filter(|step| shape.is_shared(step.edge.child)) {
-            let (edge, children) = (&step.edge, &harvest.keys[step.edge.child]);
-            let each = |parent: &[u8], child: &[u8]| {
-                let stays = !harvest.keys[edge.parent].contains(parent) && !(manner.is_absent)(edge.parent, parent);
-                match children.place(child).filter(|_| stays) {
-                    Some(place) if edge.action == Action::Block || (edge.child == ROOT && place < harvest.roots) => {
-                        stuck.push((edge.child, place, Cause::ParentArchived(step)));
-                    }
-                    Some(place) => anchored.push((edge.child, place)),
-                    None => {}
-                }
-            };
-            joins::pairs(session, shape, step, (End::Child, children), each).await?;
-        }
-        if anchored.is_empty() {
-            return Ok((harvest, stuck));
-        }
-        anchored.into_iter().for_each(|(table, place)| staying.insert(table, harvest.keys[table].get(place)));
-    }
-}
-
 /// The links between a harvest's rows.
 struct Links<'a, 'h> {
     harvest: &'h Harvest,
@@ -245,7 +186,7 @@ struct Links<'a, 'h> {
 }
 
 impl<'a, 'h> Links<'a, 'h> {
-    fn new(harvest: &'h Harvest, stuck: Vec<(TableId, usize, Cause<'a>)>) -> Self {
+    fn new(harvest: &'h Harvest, stuck: Vec<Stuck<'a>>) -> Self {
         let firsts: Vec<usize> =
             harvest.keys.iter().scan(0, |next, keys| Some(std::mem::replace(next, *next + keys.len()))).collect();
         let stuck = stuck.into_iter().map(|(table, place, cause)| ((firsts[table] + place) as Row, cause)).collect();

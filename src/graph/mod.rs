@@ -72,6 +72,11 @@ impl Graph {
         self.groups.iter().flat_map(|group| group.tables.iter().copied())
     }
 
+    /// The names of the moving tables, in copy order.
+    pub fn moving_names(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.copy_order().map(|table| self.tables[table].name.as_str())
+    }
+
     pub fn edges_from(&self, parent: TableId) -> impl Iterator<Item = &Edge> {
         self.edges.iter().filter(move |edge| edge.parent == parent)
     }

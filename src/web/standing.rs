@@ -83,10 +83,7 @@ impl Run {
         let verb = match self.mode {
             _ if progress.rows == 0 && progress.roots_held > 0 => return format!("Moved nothing: {held} held back"),
             _ if progress.rows == 0 => return "No rows were eligible".to_owned(),
-            Mode::Archive => "Archived",
-            Mode::CopyOnly => "Copied",
-            Mode::Purge => "Purged",
-            Mode::Restore => "Restored",
+            mode => mode.done(),
         };
         let tables = progress.tables.iter().filter(|table| table.copied + table.found + table.deleted > 0).count();
         let moved = format!("{verb} {} of {}", with_noun(progress.rows, "row"), with_noun(tables as u64, "table"));

@@ -254,8 +254,7 @@ fn schema(config: &Config) -> String {
 }
 
 fn deleted_from(job: &Job) -> Vec<String> {
-    let graph = Graph::new(job);
-    graph.copy_order().map(|table| graph.tables[table].name.to_lowercase()).unique().collect()
+    Graph::new(job).moving_names().map(str::to_lowercase).unique().collect()
 }
 
 async fn source_identity(config: &Config) -> mysql::Result<String> {

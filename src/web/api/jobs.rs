@@ -47,7 +47,7 @@ impl Described {
             root_table: job.root_table.clone(),
             primary_key: job.primary_key.clone(),
             filter: job.filter.to_string(),
-            tables: graph.copy_order().map(|table| graph.tables[table].name.clone()).collect(),
+            tables: graph.moving_names().map(str::to_owned).collect(),
             fingerprint: job.fingerprint(),
             settings: job.settings.clone(),
             yaml: job.yaml.clone(),

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use askama::Template;
 
 use super::filters;
-use crate::graph::{Graph, TableId};
+use crate::graph::Graph;
 
 /// What is known of each table, by name.
 #[derive(Debug, Clone, Default)]
@@ -35,10 +35,9 @@ pub struct Diagram {
 impl Diagram {
     pub fn new(graph: &Graph, marks: &Marks) -> Self {
         let entries = tree::unfold(graph, marks);
-        let name = |table: TableId| graph.tables[table].name.clone();
         Self {
-            copy_order: graph.copy_order().map(name).collect(),
-            delete_order: graph.copy_order().rev().map(name).collect(),
+            copy_order: graph.moving_names().map(str::to_owned).collect(),
+            delete_order: graph.moving_names().rev().map(str::to_owned).collect(),
             has_stand_ins: entries.iter().any(|entry| entry.is_stand_in),
             has_blockers: entries.iter().any(|entry| entry.blocks),
             layout: layout::place(entries),
