@@ -71,8 +71,11 @@ impl<'a> Deletion<'a> {
         keys: impl Iterator<Item = &[u8]>,
         most_in_a_statement: Option<usize>,
     ) -> Result<(), Setback> {
-        let matcher =
-            Matcher { most_keys: most_in_a_statement.unwrap_or(usize::MAX), ..access.key_matcher(Ranges::Locking(4)) };
+        let most_keys = access.most_keys(&access.key_index, access.layout.key_fields(), Lock::Update);
+        let matcher = Matcher {
+            most_keys: most_keys.min(most_in_a_statement.unwrap_or(usize::MAX)),
+            ..access.key_matcher(Ranges::Locking(4))
+        };
         for keys in &keys.chunks(MOST_IN_A_REQUEST) {
             for condition in matcher.conditions(keys) {
                 self.waiting.push((access, statement(access, &condition.sql), condition.keys));

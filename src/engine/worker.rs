@@ -117,6 +117,7 @@ impl<'a> Worker<'a> {
                 Setback::Holds(holds) => self.hold(batch, holds),
                 Setback::Unfit(reason) => self.narrow(batch, reason, false),
                 _ if self.is_busy(&setback) && !batch.roots.is_empty() => {
+                    self.pass.shape.members.values().for_each(|member| member.from.access.avoid_scans());
                     busy += 1;
                     let tries = if work.is_second_look() { BUSY_TRIES_AT_THE_END } else { BUSY_TRIES };
                     if busy >= tries || (batch.roots.len() > 1 && (busy > 1 || batch.suspect)) {

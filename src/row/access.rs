@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -35,6 +36,7 @@ pub struct Access {
     pub stride: Stride,
     /// By index: a column that it does not hold.
     pub(super) columns_outside: HashMap<String, String>,
+    pub(super) avoids_scans: Cell<bool>,
 }
 
 impl Access {
@@ -58,6 +60,7 @@ impl Access {
             server,
             stride: Stride::default(),
             columns_outside,
+            avoids_scans: Cell::new(false),
         }
     }
 

@@ -18,6 +18,22 @@ pub(super) fn column_outside(table: &Table, index: &Index) -> Option<String> {
 }
 
 impl Access {
+    /// Nothing stops a scan of an index that holds all of a table's columns, except asking for one key at a time. That
+    /// is several times slower, and such a scan keeps no lock, so it is left until the application has been in the way.
+    pub fn avoid_scans(&self) {
+        self.avoids_scans.set(true);
+    }
+
+    /// The most keys that one statement may name through the index.
+    pub fn most_keys(&self, index: &str, by: &[Field], lock: Lock) -> usize {
+        let may_scan = lock != Lock::None && !self.columns_outside.contains_key(index) && !self.joins(by, lock);
+        if may_scan && self.avoids_scans.get() { 1 } else { usize::MAX }
+    }
+
+    fn joins(&self, by: &[Field], lock: Lock) -> bool {
+        lock == Lock::Update && by != self.layout.key_fields()
+    }
+
     /// What follows FROM, for the rows that `condition` names by the fields `by`, and that meet `and` if there is one.
     pub fn rows_through(&self, index: &str, by: &[Field], condition: &str, and: Option<&str>, lock: Lock) -> String {
         let table = format!("{} FORCE INDEX ({})", ident(&self.layout.table), ident(index));
@@ -28,7 +44,7 @@ impl Access {
             Some(column) => format!("{plain} AND ({} IS NULL OR TRUE)", ident(column)),
             // A join looks each value up. It finds the values without locks, and so misses one whose only row is not
             // committed yet: a shared lock is for waiting on just those.
-            None if lock == Lock::Update && by != self.layout.key_fields() => {
+            None if self.joins(by, lock) => {
                 let named = || by.iter().enumerate().map(|(place, field)| (field.column(""), format!("`.{place}`")));
                 let values = named().map(|(column, alias)| format!("{column} AS {alias}")).join(", ");
                 let same = named().map(|(column, alias)| format!("{column} = {alias}")).join(" AND ");

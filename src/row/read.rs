@@ -110,7 +110,8 @@ impl<'a> Lookup<'a> {
         if self.projection == Projection::Sizes {
             columns += &format!(", {}", layout.fields.iter().map(|field| field.size("")).join(" + "));
         }
-        let conditions = Matcher { zone, ..self.access.matcher(self.by, self.ranges) }.conditions(keys);
+        let most_keys = self.index.map_or(usize::MAX, |index| self.access.most_keys(index, self.by, self.lock));
+        let conditions = Matcher { zone, most_keys, ..self.access.matcher(self.by, self.ranges) }.conditions(keys);
         conditions.iter().map(|keys| self.statement(&columns, &keys.sql)).collect()
     }
 

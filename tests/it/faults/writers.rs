@@ -198,6 +198,28 @@ fn a_run_does_not_wait_for_live_rows_that_the_application_holds() {
 }
 
 #[test]
+fn a_live_row_that_the_application_holds_in_a_table_of_keys_alone_keeps_nothing_back() {
+    for (users, constraint) in [(12, ""), (1000, ", FOREIGN KEY (user_id) REFERENCES users (id)")] {
+        let mut w = World::new();
+        w.create(&format!(
+            "CREATE TABLE users (id INT PRIMARY KEY);
+             CREATE TABLE likes (user_id INT, post_id INT, PRIMARY KEY (user_id, post_id) {constraint})"
+        ));
+        w.source.load(&format!(
+            "INSERT INTO users SELECT n FROM {}; INSERT INTO likes SELECT id, n FROM users, {}",
+            numbers(users),
+            numbers(5)
+        ));
+        w.source.sql("ANALYZE TABLE users, likes");
+        w.job("users", "id % 7", [relation("likes", "user_id", []).with("primary_key", ["user_id", "post_id"])]);
+        w.expect(&[("users", "id % 7"), ("likes", "user_id % 7")]);
+        let mut application = w.source.session();
+        application.sql("BEGIN; SELECT * FROM likes WHERE user_id = 7 AND post_id = 2 FOR UPDATE");
+        w.assert_moved(&w.run("archive"));
+    }
+}
+
+#[test]
 fn a_family_that_the_application_holds_goes_after_the_others() {
     let w = World::shop(6);
     let mut application = w.source.session();
