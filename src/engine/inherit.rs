@@ -45,7 +45,8 @@ pub async fn settle(pass: &Pass<'_>) -> Result<(), Halt> {
             .await?;
     }
     let stayed = "stay in the source, since this run did not take them. GoArchive may have deleted some of their related rows: \
-        widen the filter to take the rest, or restore them";
+        widen the filter to take the rest, or restore these roots. Where a root has changed since it was copied, first \
+        UPDATE its copy in the archive to the source's values";
     warn(pass, &split, stayed);
     warn(pass, &missing, "are in neither the source nor the archive. Look for them in a backup");
     Ok(())

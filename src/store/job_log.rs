@@ -85,13 +85,16 @@ fn definition(job_id: i64, last_kept: Option<i64>) -> String {
 }
 
 impl Ledger {
-    /// The next of them after that id. None if the job has no log of GoArchive's.
+    /// The next of them after that id, without those that a restore has made whole. None if the job has no log of GoArchive's.
     pub async fn inherited(&self, connection: &mut Connection, after: i64) -> mysql::Result<Vec<Inherited>> {
+        let Self { schema, job_id, .. } = self;
         let select = format!(
-            "SELECT id, root_pk_id, log_status = 0 FROM {}.{} WHERE log_status IN (0, 1, 3) AND id > {after} \
+            "SELECT id, root_pk_id, log_status = 0 FROM {schema}.{} g WHERE log_status IN (0, 1, 3) AND id > {after} \
+             AND NOT EXISTS (SELECT 1 FROM {schema}.rowferry_pass p STRAIGHT_JOIN {schema}.rowferry_batch b ON b.pass_id = p.id \
+             WHERE p.job_id = {job_id} AND p.mode = 'restore' AND b.state = 2 \
+             AND JSON_CONTAINS(b.roots, JSON_QUOTE(CONVERT(g.root_pk_id USING utf8mb4) COLLATE utf8mb4_bin))) \
              ORDER BY id LIMIT 1000",
-            self.schema,
-            kept_name(self.job_id)
+            kept_name(*job_id)
         );
         let rows = match mysql::query(connection, select).await {
             Err(error) if matches!(error.class, ErrorClass::Missing | ErrorClass::Denied) => Vec::new(),

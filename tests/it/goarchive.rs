@@ -58,6 +58,12 @@ fn its_log_is_no_proof_for_a_delete() {
     run.assert_ok().assert_says("unfinished (5) stay in the source").assert_says("unfinished (4) are in neither");
     assert_eq!((w.source.count("orders WHERE id IN (5, 10)"), w.destination.count("items WHERE order_id = 7")), (2, 3));
     assert_eq!(log(&w, "log_status <> 2"), ["4", "5"]);
+
+    w.destination.load("UPDATE orders SET status = 'open' WHERE id = 5");
+    w.run("restore --key 5 --yes").assert_ok();
+    assert_eq!(w.source.count("items WHERE order_id = 5"), 3);
+    let run = w.run("archive");
+    assert!(!run.assert_says("unfinished (4)").output().contains("(5)"), "{run}");
 }
 
 #[test]
