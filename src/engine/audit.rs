@@ -80,7 +80,7 @@ impl Restored {
     async fn refresh(&mut self, store: &Store) -> Result<bool, Failure> {
         let known = self.batches.len();
         for batch in store.restores().await?.into_iter().filter(|&batch| self.batches.insert(batch)) {
-            for part in parts(store, batch).await? {
+            for part in store.keys_of(batch).await? {
                 part.for_each(|key, _| {
                     let latest = self.rows.entry(self.hasher.hash_one((&part.table, key))).or_default();
                     *latest = batch.max(*latest);
@@ -109,7 +109,7 @@ struct Auditor<'a> {
 
 impl Auditor<'_> {
     async fn batch(&mut self, deposit: &Deposit) -> Result<(), Failure> {
-        let parts = parts(self.store, deposit.id).await?;
+        let parts = self.store.keys_of(deposit.id).await?;
         for table in deposit.tables.iter() {
             let (damage, intact, restored) = loop {
                 let found = self.table(deposit, table, &parts).await?;
@@ -211,16 +211,5 @@ impl Auditor<'_> {
             },
         };
         Ok(self.tables.entry(table.layout.clone()).or_insert(access).clone())
-    }
-}
-
-async fn parts(store: &Store, batch: BatchId) -> Result<Vec<KeyPart>, Failure> {
-    let mut parts: Vec<KeyPart> = Vec::new();
-    loop {
-        let more = store.keys_of(batch, parts.last().map_or(0, |part| part.id)).await?;
-        if more.is_empty() {
-            return Ok(parts);
-        }
-        parts.extend(more);
     }
 }

@@ -159,10 +159,7 @@ impl Ledger {
     }
 
     pub async fn keys(&self, connection: &mut Connection, batch: BatchId) -> mysql::Result<Vec<KeyPart>> {
-        let (columns, schema) = (KeyPart::COLUMNS, &self.schema);
-        let sql =
-            format!("SELECT {columns} FROM {schema}.rowferry_batch_keys k WHERE k.batch_id = {batch} ORDER BY k.id");
-        mysql::query(connection, sql).await?.iter().map(KeyPart::read).collect()
+        keys(connection, &self.schema, batch).await
     }
 
     /// The keys that batches of any job found in the archive after the part `after` was written, and then deleted
@@ -205,6 +202,12 @@ impl Ledger {
         }
         Ok(())
     }
+}
+
+pub(super) async fn keys(connection: &mut Connection, schema: &str, batch: BatchId) -> mysql::Result<Vec<KeyPart>> {
+    let columns = KeyPart::COLUMNS;
+    let sql = format!("SELECT {columns} FROM {schema}.rowferry_batch_keys k WHERE k.batch_id = {batch} ORDER BY k.id");
+    mysql::query(connection, sql).await?.iter().map(KeyPart::read).collect()
 }
 
 /// The latest batch below the id `before` that the run archived.

@@ -84,10 +84,8 @@ impl Store {
         Ok(select.bind(job_id).bind(after).bind(run).fetch_all(&self.pool).await?)
     }
 
-    /// The next parts of a batch's keys after the part `after`.
-    pub async fn keys_of(&self, batch: BatchId, after: i64) -> mysql::Result<Vec<KeyPart>> {
-        let parts = self.key_parts(&format!("k.batch_id = {batch} AND k.id > {after} ORDER BY k.id")).await?;
-        Ok(parts.into_iter().map(|(_, part)| part).collect())
+    pub async fn keys_of(&self, batch: BatchId) -> mysql::Result<Vec<KeyPart>> {
+        super::ledger::keys(&mut *self.connection().await?, &mysql::ident(&self.endpoint.database), batch).await
     }
 
     /// The batches of any job that took rows back out of the archive.
