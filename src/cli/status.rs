@@ -73,10 +73,10 @@ impl<'a> Status<'a> {
             lines.push(format!("Roots held back: {}", run.progress.roots_held));
         }
         lines.extend(self.position.iter().map(|position| format!("Position: {position}")));
-        match (&run.reason, run.state) {
+        match run.waits_for() {
             _ if dead => lines.push("Its process is gone. Run the same command again to continue.".to_owned()),
-            (Some(reason), RunState::Running) => lines.push(format!("Waiting: {reason}")),
-            (reason, _) => lines.extend(reason.iter().flat_map(|reason| reason.lines()).map(str::to_owned)),
+            Some(reason) => lines.push(format!("Waiting: {reason}")),
+            None => lines.extend(run.reason.iter().flat_map(|reason| reason.lines()).map(str::to_owned)),
         }
         lines.extend(self.lock.iter().map(|holder| format!("The {holder}.")));
         lines.join("\n  ")

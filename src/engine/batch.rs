@@ -20,7 +20,7 @@ use crate::store::{BatchId, BatchState, BatchTable, Manifest, Recorded, Rewrite,
 
 /// The budget of a batch of several families. One family alone may be larger.
 pub const MOST_ROWS: usize = 50_000;
-const MOST_BYTES: usize = 64 << 20;
+const MOST_BYTES: usize = 32 << 20;
 
 pub struct Batch {
     /// `None` until the ledger has it.

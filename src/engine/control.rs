@@ -19,7 +19,7 @@ pub struct Control {
 #[derive(Debug, Clone, Default)]
 pub struct Status {
     pub progress: Progress,
-    /// Why no batch is starting.
+    /// Why no batch is starting, or why the run is slowed down.
     pub waiting: Option<String>,
 }
 

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::control::Signals;
-use crate::store::{EventKind, Wanted};
-use crate::throttle::Throttle;
+use crate::store::{EventKind, Run, Wanted};
+use crate::throttle::{Throttle, Wait};
 
 /// How soon a waiting run notices what is asked of it.
 pub const POLL: Duration = Duration::from_millis(100);
@@ -46,9 +46,10 @@ impl Gate {
             }
         }
         // A run that rests briefly after each batch is moving, and must not flicker between running and waiting.
-        let shown =
-            wait.as_ref().filter(|wait| wait.is_hold || wait.retry_after > NOTABLE || signals.waiting().is_some());
-        signals.set_waiting(shown.map(|wait| wait.reason.clone()));
+        let slowed = self.throttle.easing().map(|(_, reason)| format!("{}{reason}", Run::SLOWED));
+        let is_long = |wait: &Wait| wait.retry_after > NOTABLE || (slowed.is_none() && signals.waiting().is_some());
+        let shown = wait.as_ref().filter(|wait| wait.is_hold || is_long(wait));
+        signals.set_waiting(shown.map(|wait| wait.reason.clone()).or(slowed));
         wait.map(|wait| wait.retry_after.min(POLL))
     }
 

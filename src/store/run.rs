@@ -152,6 +152,14 @@ impl Run {
         r.started_at, r.ended_at, TIMESTAMPDIFF(MICROSECOND, r.heartbeat_at, NOW(3)) DIV 1000 AS heartbeat_age_ms \
         FROM rowferry_run r STRAIGHT_JOIN archiver_job j ON j.id = r.job_id";
 
+    /// How the reason of a running run begins if it moves all the same.
+    pub const SLOWED: &str = "slowed down: ";
+
+    /// Why a running run starts no batch.
+    pub fn waits_for(&self) -> Option<&str> {
+        self.reason.as_deref().filter(|reason| self.state == RunState::Running && !reason.starts_with(Self::SLOWED))
+    }
+
     /// Whether it claims to be at work, but has given no sign of life for some time.
     pub fn is_stale(&self) -> bool {
         matches!(self.state, RunState::Running | RunState::Paused)

@@ -84,8 +84,8 @@ pub struct Throttle {
     /// What is said while the window is closed, and until when that is right.
     closed: Option<(Timestamp, String)>,
     replicas: Option<ReplicaGate>,
-    /// The run writes to the source, and no gate watches its replicas.
-    is_unwatched: bool,
+    /// How many replicas the gate watches. `None` for a run that writes nothing to the source.
+    watched: Option<u64>,
     gauge: Gauge,
     strain: Strain,
     rate: Rate,
@@ -107,7 +107,11 @@ impl Throttle {
             window: job.window.clone().filter(|_| mode != Mode::Restore),
             closed: None,
             replicas: (writes_to_source && config.replication.enabled).then(|| ReplicaGate::new(&config.replication)),
-            is_unwatched: writes_to_source && !config.replication.enabled,
+            watched: writes_to_source.then_some(if config.replication.enabled {
+                config.replication.servers.len() as u64
+            } else {
+                0
+            }),
             gauge: Gauge::new(&config.source.endpoint),
             strain: Strain::default(),
             rate: Rate::default(),
@@ -216,11 +220,13 @@ impl Throttle {
     }
 
     /// For a run that paces itself: how many times as long as a batch took it rests after it, and why.
-    fn easing(&self) -> Option<(u32, String)> {
+    pub fn easing(&self) -> Option<(u32, String)> {
         match self.strain.rest() {
             _ if self.processing.sleep.is_some() => None,
-            Some((factor, reason)) => Some((factor, format!("easing off: {reason}"))),
-            None if self.gauge.replicas > 0 => Some((1, format!("cautious pace: {}", self.unwatched_replicas()))),
+            Some((factor, reason)) => Some((factor, reason.to_owned())),
+            None if self.gauge.replicas > 0 && self.replicas.is_none() => {
+                Some((1, format!("cautious pace: {}", self.unwatched_replicas())))
+            }
             None => None,
         }
     }
@@ -239,11 +245,15 @@ impl Throttle {
                 _ => {}
             }
         }
-        if self.is_unwatched {
+        if let Some(watched) = self.watched {
             let known = self.gauge.replicas;
             self.gauge.count_replicas().await;
-            if known == 0 && self.gauge.replicas > 0 {
-                let pace = if paces_itself { "Going at a cautious pace" } else { "Only sleep_seconds sets the pace" };
+            if known <= watched && self.gauge.replicas > watched {
+                let pace = match (watched, paces_itself) {
+                    (0, true) => "Going at a cautious pace",
+                    (0, false) => "Only sleep_seconds sets the pace",
+                    _ => "Some replicas may fall behind",
+                };
                 tracing::warn!(
                     "{pace}: {}. With them listed there, the run waits when they lag.",
                     self.unwatched_replicas()
@@ -262,7 +272,8 @@ impl Throttle {
     }
 
     fn unwatched_replicas(&self) -> String {
-        format!("the source has replicas ({}), and `replication` watches none", self.gauge.replicas)
+        let watched = self.watched.filter(|&count| count > 0).map_or("none".to_owned(), |count| count.to_string());
+        format!("the source has replicas ({}), and `replication` watches {watched}", self.gauge.replicas)
     }
 
     fn rate_limit(&self) -> Option<u64> {

@@ -81,9 +81,7 @@ fn present(page: &mut Exposition, config: &Config, unended: &[Run]) {
     per_job("runs_running", "Runs at work, or waiting.", |run| {
         (run.state == RunState::Running && !run.is_stale()).into()
     });
-    per_job("runs_waiting", "Running runs that start no batch now.", |run| {
-        (run.state == RunState::Running && run.reason.is_some()).into()
-    });
+    per_job("runs_waiting", "Running runs that start no batch now.", |run| run.waits_for().is_some().into());
     per_job("runs_paused", "Runs that someone has paused.", |run| (run.state == RunState::Paused).into());
     per_job("runs_stale", "Runs that give no sign of life.", |run| run.is_stale().into());
     per_job("run_roots_done", "Roots that the present run has dealt with.", |run| run.progress.roots_done as f64);

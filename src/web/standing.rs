@@ -2,7 +2,7 @@
 
 use super::filters::span;
 use crate::config::Mode;
-use crate::store::{Run, RunState, Wanted};
+use crate::store::{Moment, Run, RunState, Wanted};
 use crate::wording::with_noun;
 
 /// Which colour goes with a word. Red is for deletion and failure only.
@@ -50,9 +50,9 @@ impl Run {
                 standing("Stopping", Tone::Active, "Finishing the current batch", "")
             }
             (RunState::Running, Wanted::Pause) => standing("Pausing", Tone::Active, "Finishing the current batch", ""),
-            (RunState::Running, Wanted::Run) => match &self.reason {
+            (RunState::Running, Wanted::Run) => match self.waits_for() {
                 Some(reason) => standing("Waiting", Tone::Warn, reason, ""),
-                None => standing("Running", Tone::Active, activity(self.mode), ""),
+                None => standing("Running", Tone::Active, or_reason(activity(self.mode)), ""),
             },
             (RunState::Paused, _) => standing("Paused", Tone::Warn, or_reason("Paused on request"), PAUSED),
             (RunState::Stopped | RunState::Failed, _) if self.interrupted => {
@@ -74,7 +74,13 @@ impl Run {
 
     /// Whether its rate and time left mean anything now.
     pub(super) fn is_moving(&self) -> bool {
-        self.state == RunState::Running && !self.is_stale()
+        self.state == RunState::Running && !self.is_stale() && self.waits_for().is_none()
+    }
+
+    /// For a run that has not ended. Its progress has the time only as of its last batch.
+    pub(super) fn elapsed_ms(&self) -> u64 {
+        let since = |start: Moment| jiff::Timestamp::now().duration_since(start.0).as_millis().try_into().unwrap_or(0);
+        self.started_at.map_or(0, since).max(self.progress.elapsed_ms)
     }
 
     fn outcome(&self) -> String {

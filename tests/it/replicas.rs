@@ -81,7 +81,19 @@ fn replicas_that_nothing_watches_make_a_run_cautious() {
     let (mut w, _replica) = replicated_shop();
     w.config["replication"]["enabled"] = json!(false);
     w.config["processing"] = json!({"batch_size": 20, "workers": 4});
-    w.assert_moved(w.run("archive").assert_says("cautious pace").assert_says("the source has replicas (1)"));
+    let (run, delete) = w.start_until_delete("archive");
+    wait_for_reason(&w, &run, "slowed down: cautious pace");
+    delete.pass();
+    w.assert_moved(run.wait().assert_says("cautious pace").assert_says("the source has replicas (1)"));
     let overlaps = "rowferry_batch a, rowferry_batch b WHERE a.id < b.id AND b.created_at < a.completed_at";
     assert_eq!(w.destination.count(overlaps), 0);
+}
+
+#[test]
+fn a_replica_that_is_missing_from_the_list_gets_a_warning() {
+    let (w, _listed) = replicated_shop();
+    let unlisted = Server::start(&[]);
+    unlisted.replicate_from(&w.source.server);
+    unlisted.catch_up_with(&w.source.server);
+    w.assert_moved(w.run("archive").assert_says("the source has replicas (2), and `replication` watches 1"));
 }
