@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rowferry::mysql::{query, query_one};
+use rowferry::mysql::{execute, query, query_one};
 
 use crate::application::Application;
 use crate::contestant::{Measure, bare_sql, pt_archiver, rowferry};
@@ -25,6 +25,8 @@ pub enum Scenario {
     Scale,
     /// Memory, with rows of 40 MB
     Memory,
+    /// On a source with 5,000 other tables. It stays that way, so this comes last
+    Crowded,
 }
 
 impl Scenario {
@@ -47,6 +49,7 @@ impl Scenario {
                 &[SHOP, FLAT],
             ),
             Self::Memory => ("Workload | Rows | Seconds | Memory, MB", &[HUGE]),
+            Self::Crowded => ("Beside 5,000 tables | Seconds | Rows a second | Memory, MB", &[SHOP]),
         };
         println!("\n| {header} |\n|{}", "---|".repeat(header.split('|').count()));
         for &workload in
@@ -55,10 +58,11 @@ impl Scenario {
             match self {
                 Self::Speed => speed(stage, workload).await?,
                 Self::Distance => distance(stage, workload).await?,
-                Self::Commands => commands(stage, workload).await?,
+                Self::Commands => commands(stage, workload, &COMMANDS).await?,
                 Self::Load => load(stage, workload).await?,
                 Self::Scale => scale(stage, workload).await?,
                 Self::Memory => memory(stage, workload).await?,
+                Self::Crowded => crowded(stage, workload).await?,
             }
         }
         Ok(())
@@ -161,18 +165,36 @@ async fn distance(stage: &mut Stage, workload: Workload) -> Result<()> {
     Ok(())
 }
 
-async fn commands(stage: &mut Stage, workload: Workload) -> Result<()> {
-    // Each works on what the one before it has left.
-    let steps = [
-        ("validate", "validate", End::Untouched),
-        ("dry-run", "dry-run", End::Untouched),
-        ("copy-only", "copy-only", End::Copied),
-        ("archive, after copy-only", "archive", End::Archived),
-        ("audit", "audit --run 2", End::Archived),
-        ("find", "find --key 40001", End::Archived),
-        ("restore", "restore --run 2 --yes", End::Untouched),
-        ("purge", "purge", End::Purged),
-    ];
+/// A name, the command's words, and where the rows are afterwards.
+type Step = (&'static str, &'static str, End);
+
+/// Each works on what the one before it has left.
+const COMMANDS: [Step; 8] = [
+    ("validate", "validate", End::Untouched),
+    ("dry-run", "dry-run", End::Untouched),
+    ("copy-only", "copy-only", End::Copied),
+    ("archive, after copy-only", "archive", End::Archived),
+    ("audit", "audit --run 2", End::Archived),
+    ("find", "find --key 40001", End::Archived),
+    ("restore", "restore --run 2 --yes", End::Untouched),
+    ("purge", "purge", End::Purged),
+];
+
+async fn crowded(stage: &mut Stage, workload: Workload) -> Result<()> {
+    let mut source = admin(&stage.source).await?;
+    execute(&mut source, "CREATE DATABASE crowd; USE crowd; CREATE TABLE t0 (id INT PRIMARY KEY)").await?;
+    for n in 1..5000 {
+        let parent = n / 10;
+        execute(
+            &mut source,
+            format!("CREATE TABLE t{n} (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES t{parent} (id))"),
+        )
+        .await?;
+    }
+    commands(stage, workload, &[COMMANDS[0], COMMANDS[1], ("archive", "archive", End::Archived)]).await
+}
+
+async fn commands(stage: &mut Stage, workload: Workload, steps: &[Step]) -> Result<()> {
     let mut measures = vec![Vec::new(); steps.len()];
     for _ in 0..stage.runs {
         stage.reload(workload).await?;
