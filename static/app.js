@@ -92,6 +92,9 @@ on("htmx:sseOpen", ({ detail }) => {
   followVisibility();
 });
 
+// A page that has been overtaken, as a plan is by its run, gives way to the link that it is sent.
+on("htmx:load", ({ target }) => target.matches("a[data-follow]") && location.replace(target.href));
+
 // The page that says a database is down gives way as soon as it is back.
 on("DOMContentLoaded", async () => {
   while (document.querySelector("[data-reload]")) {

@@ -49,11 +49,7 @@ impl Reviews {
 
     /// Not if the schedule has been taken out of the config meanwhile.
     async fn queue(&mut self, store: &Store, config: &Config, plan: &Plan) -> mysql::Result<()> {
-        let Some(job) =
-            config.jobs.get(&plan.job).filter(|job| job.schedule.as_ref().is_some_and(|s| s.mode == plan.mode))
-        else {
-            return Ok(());
-        };
+        let Some(job) = config.jobs.get(&plan.job).filter(|job| plan.starts_by_itself(job)) else { return Ok(()) };
         let request = RunRequest { plan_id: Some(plan.id), ..request(plan.mode, format!("plan:{}", plan.id)) };
         match store.admit(config, job, &request).await {
             Ok(run) => {

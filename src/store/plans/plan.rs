@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::config::Mode;
+use crate::config::{Job, Mode};
 use crate::store::stored::stored_as_text;
 use crate::store::{Json, Moment, Origin, RunId};
 
@@ -122,6 +122,17 @@ impl Plan {
     /// Whether a run of it started and has not reached the end.
     pub fn is_unfinished(&self) -> bool {
         self.started_at.is_some() && !self.is_finished
+    }
+
+    /// Whether approvals alone start its run. A plan gets one run this way, and none once the schedule has left the config.
+    pub fn starts_by_itself(&self, job: &Job) -> bool {
+        let is_scheduled = job.schedule.as_ref().is_some_and(|schedule| schedule.mode == self.mode);
+        self.origin == Origin::Schedule && self.run_id.is_none() && is_scheduled
+    }
+
+    /// Whether one more approval is all that it lacks.
+    pub fn lacks_one_approval(&self) -> bool {
+        self.approvals.len() + 1 == self.approvals_needed as usize
     }
 
     pub fn is_by(&self, user: &str) -> bool {

@@ -37,7 +37,13 @@ pub fn routes() -> Vec<Route> {
             "A plan with its runs, and reviewed against actual counts",
         )),
         say("/api/v1/plans/{id}/comments", Role::Viewer, Comment, "commentOnPlan", "Comment on a plan"),
-        say("/api/v1/plans/{id}/approve", Role::Reviewer, Approval, "approvePlan", "Approve another user's plan"),
+        say(
+            "/api/v1/plans/{id}/approve",
+            Role::Reviewer,
+            Approval,
+            "approvePlan",
+            "Approve another user's plan. The last approval of a schedule's plan starts its run",
+        ),
         say("/api/v1/plans/{id}/reject", Role::Reviewer, Rejection, "rejectPlan", "Reject a plan, with a reason"),
         say("/api/v1/plans/{id}/withdraw", Role::Reviewer, Withdrawal, "withdrawApproval", "Take your approval back"),
         say(

@@ -13,8 +13,8 @@ use crate::config::Mode;
 use crate::graph::ROOT;
 use crate::plan::{Dossier, LEEWAY_PERCENT, Look, Record};
 use crate::preflight::Report;
-use crate::store::Run;
 use crate::store::plans::{Plan, PlanId, PlanState, RemarkKind};
+use crate::store::{Origin, Run, RunId};
 use crate::web::actions::plans::{self, Listing};
 use crate::web::actions::validate::failures_by_table;
 use crate::web::diagram::{Diagram, Marks};
@@ -49,8 +49,9 @@ struct PlanPage {
     report: Report,
     /// Once it is built.
     diagram: Option<Diagram>,
-    /// While it is building.
+    /// While it is building, or a schedule's plan is open.
     live: Snapshot,
+    starts_by_itself: bool,
     /// The run that has the job now.
     busy: Option<Run>,
     /// Makes one run of a form that is sent twice.
@@ -76,6 +77,17 @@ impl PlanPage {
         format!("/plans/{}{rest}", self.dossier.plan.id)
     }
 
+    fn live_path(&self) -> String {
+        let Seen { stage, run } = Seen::of(&self.dossier.plan);
+        self.path(&format!("/live?stage={stage}&run={run}"))
+    }
+
+    /// Whether its run may start at any moment.
+    fn is_imminent(&self) -> bool {
+        let plan = &self.dossier.plan;
+        plan.queued_run.is_some() || (self.starts_by_itself && plan.state == PlanState::Approved)
+    }
+
     fn rows_before(&self, table: &str) -> Option<u64> {
         self.dossier.since_last_plan.as_ref()?.rows.get(table).copied()
     }
@@ -87,27 +99,55 @@ async fn show(app: Data<App>, frame: Frame, id: Path<PlanId>) -> Result<PlanPage
     let rows = plan.tables.iter().map(|table| (table.table.clone(), table.rows)).collect();
     let marks = Marks { rows, failures: failures_by_table(&report) };
     let diagram = dossier.basis.as_ref().map(|_| Diagram::new(&dossier.contents.definition.graph(), &marks));
-    let (live, busy) = (snapshot(plan)?, app.store.busy_run(&plan.job).await?);
-    Ok(PlanPage { frame, dossier, report, diagram, live, busy, key: random_secret() })
+    let (live, busy) = (snapshot(plan, &Seen::of(plan))?, app.store.busy_run(&plan.job).await?);
+    let starts_by_itself = app.config().jobs.get(&plan.job).is_some_and(|job| plan.starts_by_itself(job));
+    Ok(PlanPage { frame, dossier, report, diagram, live, starts_by_itself, busy, key: random_secret() })
+}
+
+/// The plan as a page shows it. Forms cannot be streamed, so a page that is out of date is told to fetch itself.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Seen {
+    stage: String,
+    /// 0 for none.
+    run: RunId,
+}
+
+impl Seen {
+    fn of(plan: &Plan) -> Self {
+        let stage = format!("{}-{}-{}", plan.state, plan.approvals.len(), plan.queued_run.is_some());
+        Self { stage, run: plan.run_id.unwrap_or(0) }
+    }
 }
 
 #[derive(Template)]
-#[template(path = "plan/_building.html")]
-struct Building<'a> {
+#[template(path = "plan/_progress.html")]
+struct Progress<'a> {
     plan: &'a Plan,
+    is_outdated: bool,
+    /// One that was queued or has started since the page was made.
+    run: Option<RunId>,
 }
 
-fn snapshot(plan: &Plan) -> Result<Snapshot, Problem> {
+fn snapshot(plan: &Plan, seen: &Seen) -> Result<Snapshot, Problem> {
+    let is_outdated = seen.stage != Seen::of(plan).stage;
+    let run = plan.run_id.filter(|run| *run != seen.run || plan.started_at.is_some());
+    let moves_by_itself = plan.origin == Origin::Schedule && plan.is_open();
     let mut snapshot = Snapshot::default();
-    snapshot.set("building", Building { plan })?;
-    snapshot.is_final = plan.state != PlanState::Building;
+    snapshot.set("progress", Progress { plan, is_outdated, run })?;
+    snapshot.is_final = plan.state != PlanState::Building && (is_outdated || !moves_by_itself);
     Ok(snapshot)
 }
 
-async fn stream(app: Data<App>, visitor: Visitor, id: Path<PlanId>) -> Result<impl Responder, Problem> {
+async fn stream(
+    app: Data<App>,
+    visitor: Visitor,
+    id: Path<PlanId>,
+    seen: Query<Seen>,
+) -> Result<impl Responder, Problem> {
     let id = plans::current(&app, *id, Look::Config).await?.id;
-    Ok(live::stream(app.clone(), visitor, format!("plan {id}"), PULSE, async move || {
-        snapshot(&plans::current(&app, id, Look::Config).await?)
+    Ok(live::stream(app.clone(), visitor, format!("plan {id} {seen:?}"), PULSE, async move || {
+        snapshot(&plans::current(&app, id, Look::Config).await?, &seen)
     }))
 }
 

@@ -47,6 +47,28 @@ fn two_accounts_go_from_a_proposal_through_comment_and_approval_to_a_finished_pu
 }
 
 #[test]
+fn a_schedules_plan_says_that_approval_starts_its_run_and_its_page_follows_it_there() {
+    let mut w = World::shop(30);
+    w.config["review"] = json!({"purge_approvals": 2});
+    w.config["jobs"]["job"]["schedule"] = json!({"cron": "* * * * * *", "mode": "purge"});
+    let site = Site::start(&w, &["--no-executor"]);
+    let executor = w.start_args(&["serve", "--executor-only"]);
+    eventually("the plan is built", || w.destination.count("rowferry_plan WHERE state = 'in_review'") == 1);
+    drop(executor);
+
+    let browser = site.browser("admin");
+    browser.open("/plans/1").wait_for_in("#verdict", "The last approval starts the run at once");
+    site.api("reviewer").post("/api/v1/plans/1/approve", json!({})).assert_status(200);
+    browser.wait_for_in("#verdict", "Your approval starts the run").wait_for_in("#verdict", "Deletes 140 rows");
+    browser.inspect("plan-scheduled").click("Approve and start the purge").wait_for("It starts by itself");
+    let page = browser.inspect("plan-scheduled-approved").text("main");
+    assert!(!page.contains("Purge for good") && !page.contains("You can take it back"), "{page}");
+
+    let _executor = w.start_args(&["serve", "--executor-only"]);
+    assert_eq!(browser.wait_for("Purged 140 rows").path(), "/runs/1");
+}
+
+#[test]
 fn a_blocked_plan_shows_its_remedy_a_reviewer_rejects_it_and_an_admin_lifts_the_rule() {
     let mut w = World::shop(30);
     w.config["review"] = json!({"purge_approvals": 1});
