@@ -48,7 +48,7 @@ pub enum Takes {
 
 pub async fn run(globals: &Globals, config: &Config, mode: Mode, flags: &Flags, takes: Takes) -> Outcome {
     let job = globals.job(config)?;
-    let control = Control { stop: stop_on_signal()?, ..Control::default() };
+    let control = Control { stop: stop_on_signal("finishing current batch")?, ..Control::default() };
     if let Some(time) = flags.max_duration {
         stop_after(time, &control);
     }
@@ -78,8 +78,7 @@ pub async fn run(globals: &Globals, config: &Config, mode: Mode, flags: &Flags, 
     let ended = progress::show(&control, flags.progress, globals.json, running).await;
     let courier = Courier::default();
     if let Some(notice) = notice(job, mode, &ended) {
-        let run = ended.as_ref().ok().map(|outcome| outcome.run);
-        tracing::error_span!("run", job = job.name, run).in_scope(|| courier.send(config, &notice));
+        courier.send(config, &notice);
     }
     let reported = ended.map_err(failure).and_then(|outcome| report(globals, outcome));
     courier.finish().await;

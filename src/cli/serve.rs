@@ -38,7 +38,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
 
 /// Until Ctrl-C or SIGTERM.
 pub async fn serve(globals: &Globals, config: Watched, args: Args) -> Outcome {
-    let shutdown = stop_on_signal()?;
+    let shutdown = stop_on_signal("shutting down")?;
     let (is_up, when_up) = oneshot::channel();
     let front = async {
         // If it fails, the executor's runs still end at a batch boundary.

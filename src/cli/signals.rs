@@ -4,13 +4,13 @@ use tokio_util::sync::CancellationToken;
 use super::{Exit, print_error};
 
 /// Ctrl-C or SIGTERM cancels the token. A second one exits at once, which is as safe as any crash.
-pub fn stop_on_signal() -> std::io::Result<CancellationToken> {
+pub fn stop_on_signal(what_follows: &'static str) -> std::io::Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let stop = CancellationToken::new();
     let trigger = stop.clone();
     tokio::spawn(async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-        print_error("Graceful stop requested — finishing current batch");
+        print_error(format!("Graceful stop requested — {what_follows}"));
         trigger.cancel();
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         print_error("Stopping at once. No row is lost: run the same command again to continue.");

@@ -74,6 +74,9 @@ impl Crew {
 
     /// After the shutdown, which each run has been told of.
     pub async fn finish(&mut self, store: &Store) {
+        for Member { run, .. } in self.members.iter().filter(|member| !member.thread.is_finished()) {
+            tracing::info!(job = run.job, run = run.id, "finishing current batch");
+        }
         while !self.members.is_empty() {
             tokio::time::sleep(Duration::from_millis(20)).await;
             self.collect(store).await;

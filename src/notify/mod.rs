@@ -27,12 +27,13 @@ impl Courier {
     /// Returns at once. The current runtime does the sending.
     pub fn send(&self, config: &Config, notice: &Notice) {
         let body = notice.body(config.server.public_url.as_deref());
+        let span = tracing::error_span!("notice", job = notice.job, run = notice.run);
         let mut underway = self.underway.borrow_mut();
         while underway.try_join_next().is_some() {}
         for (index, hook) in config.notifications.iter().enumerate() {
             if hook.events.contains(&notice.occasion) {
                 let delivery = post::with_retries(index + 1, hook.url.clone(), body.clone());
-                underway.spawn(delivery.in_current_span());
+                underway.spawn(delivery.instrument(span.clone()));
             }
         }
     }

@@ -10,6 +10,9 @@ use crate::wording::with_noun;
 pub struct Notice {
     pub occasion: Occasion,
     text: String,
+    /// For the log lines about its delivery.
+    pub(super) job: String,
+    pub(super) run: Option<RunId>,
     /// The dashboard's page about it.
     path: Option<String>,
 }
@@ -29,7 +32,7 @@ impl Notice {
         let rows = with_noun(progress.rows, "row");
         let [moved, held] = [progress.roots_moved, progress.roots_held].map(|roots| with_noun(roots, "root"));
         let counts = format!("It took {rows} of {moved}, and held {held} back.");
-        Self::about_run(occasion, Some(id), format!("Run {id} ({mode} of {job}) {how}. {counts}"))
+        Self::about_run(occasion, job, Some(id), format!("Run {id} ({mode} of {job}) {how}. {counts}"))
     }
 
     /// A run in a terminal has no id until it has started.
@@ -37,6 +40,7 @@ impl Notice {
         let run = id.map_or_else(|| "A run".to_owned(), |id| format!("Run {id}"));
         Self::about_run(
             Occasion::RunFailed,
+            job,
             id,
             format!("{run} ({mode} of {job}) failed to start: {}.", cause(exit_code)),
         )
@@ -47,7 +51,7 @@ impl Notice {
         let text = format!(
             "Run {id} ({mode} of {job}) failed: its process ended without notice. The same command resumes it."
         );
-        Self::about_run(Occasion::RunFailed, Some(*id), text)
+        Self::about_run(Occasion::RunFailed, job, Some(*id), text)
     }
 
     pub fn stale_lock(run: &Run) -> Self {
@@ -57,19 +61,27 @@ impl Notice {
             "Stale lock: run {id} ({mode} of {job}, on {host}) has given no sign of life for {seconds} s. \
              The job cannot run until it is unlocked."
         );
-        Self::about_run(Occasion::StaleLock, Some(*id), text)
+        Self::about_run(Occasion::StaleLock, job, Some(*id), text)
     }
 
     pub fn plan_awaits_review(id: i64, (job, mode): (&str, Mode), rows: u64) -> Self {
-        Self::about_plan(id, format!("Plan {id} ({mode} of {job}, {}) awaits review.", with_noun(rows, "row")))
+        Self::about_plan(job, id, format!("Plan {id} ({mode} of {job}, {}) awaits review.", with_noun(rows, "row")))
     }
 
     pub fn plan_fails_checks(id: i64, (job, mode): (&str, Mode)) -> Self {
-        Self::about_plan(id, format!("Plan {id} ({mode} of {job}), which the schedule proposed, fails its checks."))
+        Self::about_plan(
+            job,
+            id,
+            format!("Plan {id} ({mode} of {job}), which the schedule proposed, fails its checks."),
+        )
     }
 
     pub fn plan_not_built(id: i64, (job, mode): (&str, Mode)) -> Self {
-        Self::about_plan(id, format!("Plan {id} ({mode} of {job}), which the schedule proposed, could not be built."))
+        Self::about_plan(
+            job,
+            id,
+            format!("Plan {id} ({mode} of {job}), which the schedule proposed, could not be built."),
+        )
     }
 
     /// Slack's format. It reads `<…>` as a link or a mention, so those signs are escaped.
@@ -79,12 +91,18 @@ impl Notice {
         serde_json::json!({ "text": format!("Rowferry: {text}{}", link.unwrap_or_default()) }).to_string()
     }
 
-    fn about_plan(id: i64, text: String) -> Self {
-        Self { occasion: Occasion::PlanAwaitsReview, text, path: Some(format!("/plans/{id}")) }
+    fn about_plan(job: &str, id: i64, text: String) -> Self {
+        Self {
+            occasion: Occasion::PlanAwaitsReview,
+            text,
+            job: job.to_owned(),
+            run: None,
+            path: Some(format!("/plans/{id}")),
+        }
     }
 
-    fn about_run(occasion: Occasion, id: Option<RunId>, text: String) -> Self {
-        Self { occasion, text, path: id.map(|id| format!("/runs/{id}")) }
+    fn about_run(occasion: Occasion, job: &str, id: Option<RunId>, text: String) -> Self {
+        Self { occasion, text, job: job.to_owned(), run: id, path: id.map(|id| format!("/runs/{id}")) }
     }
 }
 

@@ -41,6 +41,24 @@ fn executors_share_one_queue_and_each_run_runs_once() {
 }
 
 #[test]
+fn a_server_that_is_told_to_stop_speaks_of_a_batch_only_if_it_has_one() {
+    let mut w = World::shop(300);
+    w.config["logging"] = json!({"level": "info"});
+    let trap = w.proxy_source().trap(Statement::is_delete);
+    let idle = Site::start(&w, &[]);
+    idle.process.signal("TERM");
+    assert!(!idle.process.wait().assert_ok().assert_says("shutting down").output().contains("batch"));
+
+    let busy = Site::start(&w, &[]);
+    launch(&busy, "job");
+    let held = trap.wait(&busy.process);
+    busy.process.signal("TERM");
+    busy.process.wait_for_output("finishing current batch");
+    held.pass();
+    busy.process.wait().assert_ok();
+}
+
+#[test]
 fn a_run_whose_executor_was_killed_is_resumed_once() {
     let mut w = World::shop(300);
     let trap = w.proxy_source().trap(Statement::is_delete);

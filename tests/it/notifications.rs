@@ -128,6 +128,15 @@ fn a_failure_is_told_of_without_row_data_and_without_a_database() {
 }
 
 #[test]
+fn an_executors_log_names_the_job_and_run_of_a_notice_that_was_not_delivered() {
+    let (mut w, gone) = (World::shop(3), Hook::start(&[404]));
+    w.config["notifications"] = json!([gone.config()]);
+    let site = Site::start(&w, &[]);
+    site.api("operator").post("/api/v1/jobs/job/runs", json!({"mode": "archive"})).assert_status(201);
+    site.process.wait_for_output(r#""job":"job","run":1,"message":"notifications[1] was not delivered"#);
+}
+
+#[test]
 fn executors_tell_once_of_a_stale_lock_and_once_of_a_runs_end() {
     let (mut w, hook) = (World::shop(300), Hook::start(&[]));
     w.config["notifications"] = json!([hook.config()]);
