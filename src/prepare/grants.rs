@@ -15,6 +15,8 @@ pub struct LeastGrants {
     pub destination: Vec<String>,
     /// On the source.
     pub for_restore: Vec<String>,
+    /// Without TRIGGER an account may be shown no triggers, so `for_restore` may lack an UPDATE.
+    pub triggers_unseen: bool,
     #[serde(skip)]
     filter_reads_more: bool,
 }
@@ -44,6 +46,7 @@ impl LeastGrants {
                 at_archive("SELECT, INSERT, UPDATE, DELETE, CREATE, CREATE VIEW", &tracking),
             ],
             for_restore: vec![at_source(flavors[0].replica_status_privilege(), "*.*")],
+            triggers_unseen: false,
             filter_reads_more: jobs.iter().any(|job| job.filter.reads_other_rows()),
         };
         // Table by table, so that the accounts reach nothing else.
@@ -71,6 +74,14 @@ impl fmt::Display for LeastGrants {
             ("The least that the destination's account needs, once its tables exist".to_owned(), &self.destination),
             ("Only for restore, on the source".to_owned(), &self.for_restore),
         ];
-        sections.iter().try_for_each(|(title, grants)| writeln!(f, "{title}:\n  {}", grants.join("\n  ")))
+        sections.iter().try_for_each(|(title, grants)| writeln!(f, "{title}:\n  {}", grants.join("\n  ")))?;
+        if self.triggers_unseen {
+            writeln!(
+                f,
+                "Restore also needs UPDATE on tables with INSERT triggers, which this account may not see yet."
+            )?;
+            writeln!(f, "Run `rowferry prepare` again once it has TRIGGER: the list above then includes them.")?;
+        }
+        Ok(())
     }
 }

@@ -41,14 +41,16 @@ pub struct Preparation {
 pub async fn prepare(config: &Config, jobs: &[&Job]) -> anyhow::Result<Preparation> {
     let mut source = connect(&config.source.endpoint).await?;
     let mut destination = connect(&config.destination.endpoint).await?;
-    let accounts = [Grants::read(&mut source).await?.account, Grants::read(&mut destination).await?.account];
+    let held = Grants::read(&mut source).await?;
+    let accounts = [held.account.clone(), Grants::read(&mut destination).await?.account];
     let dialect = Dialect::read(&mut destination).await?;
     let flavors = [Server::read(&mut source).await?.flavor, dialect.flavor];
     let needs = needs(jobs);
     let names: Vec<_> = needs.keys().map(String::as_str).collect();
     let triggers = schema::triggers(&mut source, &config.source.endpoint.database, &names).await?;
     let triggered: Vec<_> = triggers.into_iter().filter(|t| t.event == Event::Insert).map(|t| t.table).collect();
-    let grants = LeastGrants::new(config, jobs, &accounts, flavors, &triggered);
+    let mut grants = LeastGrants::new(config, jobs, &accounts, flavors, &triggered);
+    grants.triggers_unseen = !names.iter().all(|name| held.allow("TRIGGER", &config.source.endpoint.database, name));
     let mut preparation = Preparation { grants, ..Preparation::default() };
 
     preparation.problems = dangers(config, jobs).await;

@@ -139,6 +139,7 @@ fn accounts_with_exactly_the_printed_grants_can_do_the_job() {
         .as_array_mut()
         .unwrap()
         .push(relation("holds", "order_id", []).with("action", "block"));
+    w.source.sql("CREATE TRIGGER stamp BEFORE INSERT ON orders FOR EACH ROW SET NEW.note = 'new'");
     w.destination.sql("DROP TABLE parcels, shipments, items, orders");
     let tracking = w.destination.server.db(&format!("{}_tracking", w.destination.name));
     w.config["destination"]["job_schema"] = json!(tracking.name);
@@ -150,6 +151,7 @@ fn accounts_with_exactly_the_printed_grants_can_do_the_job() {
     }
     // Accounts that may do nothing yet are still told what to ask for.
     let grants = w.run("prepare --json").json()["grants"].take();
+    w.run("prepare").assert_says("Restore also needs UPDATE on tables with INSERT triggers");
     let grant =
         |db: &Db, list: &str| db.sql(&grants[list].as_array().unwrap().iter().map(|g| g.as_str().unwrap()).join(""));
     grant(&w.source, "source");
@@ -161,8 +163,10 @@ fn accounts_with_exactly_the_printed_grants_can_do_the_job() {
     w.run("status").assert_ok();
     w.run("audit").assert_ok();
     w.run("restore --yes --where 1=1").assert_code(3).assert_says("GRANT INSERT");
-    grant(&w.source, "for_restore");
-    w.run("restore --yes --where 1=1").assert_ok();
+    let grants = w.run("prepare --json").json()["grants"].take();
+    assert_eq!(grants["triggers_unseen"], false);
+    grants["for_restore"].as_array().unwrap().iter().for_each(|grant| drop(w.source.sql(grant.as_str().unwrap())));
+    w.run("restore --yes --where 1=1 --force-triggers").assert_ok();
     assert_eq!(w.rows(&w.source), w.expected.before);
     tracking.sql(&format!("DROP DATABASE {}", tracking.name));
 }
