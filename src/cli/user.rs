@@ -44,9 +44,9 @@ enum Action {
         #[arg(long)]
         password_stdin: bool,
     },
-    /// Shut a user out, and revoke their sessions and tokens
+    /// Shut a user out, and revoke their sessions and tokens for good
     Disable { name: String },
-    /// Let a disabled user sign in again
+    /// Let a disabled user sign in again. Their old tokens stay revoked
     Enable { name: String },
 }
 
