@@ -97,8 +97,9 @@ fn stall(moment: fn(&Statement) -> bool) {
         held.pass();
         held = trap.wait(&run);
     }
-    // Keeps the run from taking the rows again before the application has had its turn.
-    let retry = source.trap(|s| s.sql().contains("FOR UPDATE"));
+    // Keeps the run from taking the rows again before the application has had its turn. The first attempt is past
+    // the orders, but may still be reading other tables.
+    let retry = source.trap(|s| s.sql().contains("FOR UPDATE") && s.sql().contains("FROM `orders`"));
     let retry = retry.wait(&run);
     assert!(w.source.write("UPDATE orders SET note = 'edited' WHERE id = 1"), "the rows are still locked");
     w.expect_orders("status = 'closed'");
