@@ -91,8 +91,10 @@ impl Accounts {
     }
 
     async fn set_standing(&self, user: &User, role: Role, disabled: bool) -> Result<()> {
-        let changed = self.store.set_standing(user.id, role, disabled).await?;
-        if changed { Ok(()) } else { Err(Error::LastAdmin(user.name.clone())) }
+        if !self.store.set_standing(user.id, role, disabled).await? {
+            return Err(Error::LastAdmin(user.name.clone()));
+        }
+        Ok(self.store.recount_approvals().await?)
     }
 }
 

@@ -15,42 +15,54 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
-    let (store, mut audits) = (Store::new(&config), Vec::new());
-    for job in globals.jobs(&config)? {
-        audits.push(engine::audit(&store, &config, job, args.run).await.map_err(running::failure)?);
-    }
+    let (store, job) = (Store::new(&config), globals.job.as_ref().map(|_| globals.job(&config)).transpose()?);
+    let audits = match job {
+        Some(job) => engine::audit(&store, &config, job, args.run).await.map(|audit| vec![audit]),
+        None => engine::audit_all(&store, &config, args.run).await,
+    };
     store.close().await;
-    if let Some(run) = args.run.filter(|_| audits.iter().all(|audit| audit.batches == 0)) {
-        return Err(Failure::new(Exit::Usage, format!("run {run} has put no batch in the archive for these jobs")));
+    let mut audits = audits.map_err(running::failure)?;
+    if let Some(run) = args.run {
+        audits.retain(|audit| audit.batches > 0 || !audit.passed());
+        if audits.is_empty() {
+            return Err(Failure::new(Exit::Usage, format!("run {run} has put no batch in the archive for these jobs")));
+        }
     }
-    let intact = audits.iter().all(|audit| audit.damage.is_empty());
+    let intact = audits.iter().all(Audit::passed);
     globals
         .report(&serde_json::json!({ "intact": intact, "jobs": audits }), || audits.iter().map(text).join("\n\n"))?;
     if intact { Ok(()) } else { Err(Failure::reported(Exit::Verification)) }
 }
 
 fn text(audit: &Audit) -> String {
-    let Audit { job, batches, intact, restored, damage } = audit;
-    if *batches == 0 {
-        return format!("Job {job} has put nothing in the archive yet.");
-    }
-    let restored =
-        if *restored > 0 { format!(" Restored since: {}.", with_noun(*restored, "row")) } else { String::new() };
-    if damage.is_empty() {
-        return format!(
-            "Job {job}: the archive is intact, with {} in {}.{restored}",
-            with_noun(*intact, "row"),
-            with_noun(*batches, "batch")
-        );
-    }
-    let damaged = damage.iter().map(|damage| damage.batch).dedup().count();
-    format!(
-        "Job {job}: the archive has CHANGED in {damaged} of {}. Intact: {}.{restored}\n\n{}\n\n\
-         Rowferry changes no row that it has archived. Put these back from a backup of the archive.",
-        with_noun(*batches, "batch"),
-        with_noun(*intact, "row"),
-        damage.iter().map(line).join("\n"),
-    )
+    let Audit { job, damage, unchecked, .. } = audit;
+    let (rows, batches) = (with_noun(audit.intact, "row"), with_noun(audit.batches, "batch"));
+    let (archives, damaged) = (audit.archives.join(", "), damage.iter().map(|damage| damage.batch).dedup().count());
+    let head = match (audit.batches, damaged, unchecked.len()) {
+        (0, _, 0) => format!("Job {job} has no completed batch in the ledger, and nothing in the archive to check."),
+        (0, ..) => format!("Job {job}: the archive was NOT checked."),
+        (_, 0, 0) => format!("Job {job}: the archive is intact, with {rows} in {batches} (schema {archives})."),
+        (_, 0, _) => format!(
+            "Job {job}: the archive was NOT checked in full. Unchanged: {rows} in {batches} (schema {archives})."
+        ),
+        _ => {
+            format!("Job {job}: the archive has CHANGED in {damaged} of {batches} (schema {archives}). Intact: {rows}.")
+        }
+    };
+    let counts = [
+        ("Of those, kept in versions tables", audit.versions, "row"),
+        ("Restored since", audit.restored, "row"),
+        ("Unfinished, and not checked until the job's next run has settled them", audit.unfinished_batches, "batch"),
+    ];
+    let counts = counts.iter().filter(|(_, count, _)| *count > 0);
+    let head = head + &counts.map(|(what, count, noun)| format!(" {what}: {}.", with_noun(*count, noun))).join("");
+    let damage = (!damage.is_empty()).then(|| {
+        format!(
+            "{}\n\nRowferry changes no row that it has archived. Put these back from a backup of the archive.",
+            damage.iter().map(line).join("\n")
+        )
+    });
+    [head].into_iter().chain(unchecked.iter().cloned()).chain(damage).join("\n\n")
 }
 
 fn line(damage: &Damage) -> String {

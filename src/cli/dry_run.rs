@@ -1,5 +1,6 @@
 use itertools::Itertools;
 
+use super::signals::interruptible;
 use super::table::{columns, number};
 use super::{Exit, Failure, Globals, Outcome, running};
 use crate::config::Mode;
@@ -38,10 +39,12 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
         return Err(Failure::reported(Exit::Check));
     }
     let request = PreviewRequest { mode: args.mode, options: RunOptions::default() };
-    let preview = engine::preview(&config, job, &request).await.map_err(running::failure)?;
+    let preview =
+        interruptible(async { engine::preview(&config, job, &request).await.map_err(running::failure) }).await?;
     let data = serde_json::json!({
         "job": job.name, "mode": args.mode, "passed": true, "findings": report.findings, "where": job.filter,
         "roots": preview.roots, "rows": preview.rows(), "tables": preview.tables, "held": preview.held, "pulled": preview.pulled,
+        "resumes": preview.resumes,
     });
     globals.report(&data, || {
         let warnings = (!report.findings.is_empty()).then(|| report.to_string());
@@ -59,7 +62,9 @@ pub fn extent(preview: &Preview) -> String {
 pub fn details(preview: &Preview) -> Vec<String> {
     // Plain digits, for scripts that read them.
     let rows = preview.tables.iter().map(|table| vec![table.table.clone(), table.rows.to_string()]);
-    let mut paragraphs = vec![columns(&["table", "rows"], rows, 1)];
+    let mut paragraphs = Vec::from_iter(preview.resumes.as_ref().map(ToString::to_string));
+    paragraphs.push(columns(&["table", "rows"], rows, 1));
+    paragraphs.extend(preview.notes.iter().map(ToString::to_string));
     paragraphs.extend(preview.held.iter().map(|held| {
         let more = if held.roots > held.examples.len() as u64 { ", …" } else { "" };
         format!(

@@ -4,7 +4,8 @@ use super::print_error;
 use crate::config;
 
 pub const HELP: &str = "Exit codes: 0 done, 1 other failure, 2 bad usage or config, 3 failed check or missing approval, \
-    4 locked, 5 failed verification or conflict, 6 stopped before the end.";
+    4 locked, 5 failed verification or conflict, 6 stopped before the end, \
+    7 a restore left something that was asked for.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr)]
 #[repr(u8)]
@@ -19,6 +20,8 @@ pub enum Exit {
     Verification = 5,
     /// Stopped before the end.
     Stopped = 6,
+    /// A restore finished, and left something that was asked for.
+    Incomplete = 7,
 }
 
 pub type Outcome<T = ()> = Result<T, Failure>;

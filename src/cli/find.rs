@@ -1,6 +1,7 @@
 use itertools::Itertools;
 
 use super::{Globals, Outcome, running};
+use crate::config::Config;
 use crate::engine::{self, Whereabouts};
 use crate::store::trail::Move;
 use crate::store::{BatchState, Store};
@@ -19,10 +20,10 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let found = engine::find_in(&store, &config, &globals.jobs(&config)?, &args.key).await;
     store.close().await;
     let found = found.map_err(running::failure)?;
-    globals.report(&serde_json::json!({ "roots": found }), || found.iter().map(text).join("\n\n"))
+    globals.report(&serde_json::json!({ "roots": found }), || found.iter().map(|root| text(&config, root)).join("\n\n"))
 }
 
-fn text(root: &Whereabouts) -> String {
+fn text(config: &Config, root: &Whereabouts) -> String {
     let place = match (root.in_source, root.in_archive) {
         (true, true) => "in both the source and the archive",
         (true, false) => "in the source",
@@ -30,8 +31,10 @@ fn text(root: &Whereabouts) -> String {
         (false, false) => "in neither the source nor the archive",
     };
     let head = format!("Job {}: row {} of {} is {place}.", root.job, root.key, root.table);
+    let earlier = (root.in_archive && root.archive_schema != config.archive_schema())
+        .then(|| format!("That is the archive {}, which the job used then.", root.archive_schema));
     let none = (root.moves.is_empty()).then(|| "No run of this job has moved it.".to_owned());
-    [head].into_iter().chain(root.moves.iter().map(line)).chain(none).join("\n  ")
+    [head].into_iter().chain(earlier).chain(root.moves.iter().map(line)).chain(none).join("\n  ")
 }
 
 fn line(moved: &Move) -> String {
@@ -42,5 +45,13 @@ fn line(moved: &Move) -> String {
     let approvers =
         moved.approvals.iter().map(|approval| format!(", approved by {} {}", approval.by, approval.at)).join("");
     let approval = moved.plan_id.map_or(String::new(), |plan| format!(", under plan {plan}{approvers}"));
-    format!("{verb} {} by run {} ({}), batch {}{approval}.", moved.at, moved.run, moved.requested_by, moved.batch)
+    let origin = if moved.is_from_other_source {
+        format!(" from another source, {},", moved.binding.source_name())
+    } else {
+        String::new()
+    };
+    format!(
+        "{verb}{origin} {} by run {} ({}), batch {}{approval}.",
+        moved.at, moved.run, moved.requested_by, moved.batch
+    )
 }

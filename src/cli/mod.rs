@@ -1,5 +1,6 @@
 //! Arguments and output: the only module that prints.
 
+mod adopt_source;
 mod audit;
 mod completions;
 mod confirm;
@@ -61,6 +62,7 @@ enum Command {
     Audit(audit::Args),
     Status(status::Args),
     Unlock(unlock::Args),
+    AdoptSource(adopt_source::Args),
     ListJobs(list_jobs::Args),
     Serve(serve::Args),
     Demo(demo::Args),
@@ -88,6 +90,7 @@ impl Command {
             Self::Audit(args) => audit::run(args, globals).boxed_local(),
             Self::Status(args) => status::run(args, globals).boxed_local(),
             Self::Unlock(args) => unlock::run(args, globals).boxed_local(),
+            Self::AdoptSource(args) => adopt_source::run(args, globals).boxed_local(),
             Self::ListJobs(args) => list_jobs::run(args, globals).boxed_local(),
             Self::Serve(args) => serve::run(args, globals).boxed_local(),
             Self::Demo(args) => demo::run(args, globals).boxed_local(),
@@ -122,5 +125,6 @@ fn run(command: Command, globals: &Globals) -> Outcome {
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, command.run(globals));
     // A name lookup or a read of standard input that is still blocked must not hold up the exit.
     runtime.shutdown_background();
+    crate::mysql::finish_cancellations();
     outcome
 }

@@ -1,10 +1,11 @@
 use itertools::Itertools;
 
 use super::confirm::confirm;
-use super::{Globals, Outcome, dry_run, print, print_error, running};
+use super::signals::interruptible;
+use super::{Exit, Failure, Globals, Outcome, dry_run, print, print_error, running};
 use crate::config::{Config, Job, Mode};
 use crate::engine::{self, Preview, PreviewRequest};
-use crate::plan;
+use crate::plan::{self, Restorable};
 use crate::store::{RestoreSelection, RunId, RunOptions, RunState, Store};
 use crate::wording::with_noun;
 
@@ -21,6 +22,9 @@ pub struct Args {
     /// An SQL condition on the archive's root table
     #[arg(long = "where", group = "roots", value_name = "SQL")]
     condition: Option<String>,
+    /// Also restore rows that have changed in the archive since they were verified, as they are now
+    #[arg(long)]
+    accept_changed: bool,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
@@ -31,31 +35,48 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
     let (job, store) = (globals.job(&config)?, Store::new(&config));
-    let selection = plan::restorable(&store, &config, job, args.selection()).await;
+    let restorable = plan::restorable(&store, &config, job, args.selection()).await;
     let last = if store.open_existing().await? { store.latest_run(&job.name).await? } else { None };
     store.close().await;
-    let selection = selection.map_err(running::failure)?;
+    let Restorable { selection, config } = restorable.map_err(running::failure)?;
+    let options = RunOptions { restore: Some(selection), accept_changed: args.accept_changed, ..RunOptions::default() };
+    let request = PreviewRequest { mode: Mode::Restore, options };
 
-    let options = RunOptions { restore: Some(selection.clone()), ..RunOptions::default() };
-    let preview = engine::preview(&config, job, &PreviewRequest { mode: Mode::Restore, options })
-        .await
-        .map_err(running::failure)?;
-    let unfinished = last.is_some_and(|run| run.mode == Mode::Restore && run.state != RunState::Done);
-    if preview.roots + preview.roots_held() == 0 && !unfinished {
-        let data = serde_json::json!({ "job": job.name, "mode": Mode::Restore, "run": null, "state": RunState::Done });
-        return globals.report(&data, || "None of these roots is in the archive, so there is nothing to restore.");
+    let is_unfinished = last.is_some_and(|run| run.mode == Mode::Restore && run.state != RunState::Done);
+    let has_work = interruptible(async {
+        let preview = engine::preview(&config, job, &request).await;
+        if preview.is_err() || !args.yes {
+            // The checks say more of what is wrong, and nobody is to be asked about a run that cannot start.
+            args.flags.check(&config, job, Mode::Restore).await?;
+        }
+        let preview = preview.map_err(running::failure)?;
+        if preview.roots + preview.roots_held() == 0 && !is_unfinished {
+            return Ok(false);
+        }
+        let text = text(&config, job, &preview);
+        if globals.json {
+            print_error(text)
+        } else {
+            print(text)?
+        }
+        if !args.yes {
+            confirm("Restore them?").await?;
+        }
+        Ok(true)
+    });
+    if has_work.await? {
+        return running::run(globals, &config, Mode::Restore, &args.flags, running::Takes::Archived(request.options))
+            .await;
     }
-    let text = text(&config, job, &preview);
-    if globals.json {
-        print_error(text)
-    } else {
-        print(text)?
-    }
-    if !args.yes {
-        args.flags.check(&config, job, Mode::Restore).await?;
-        confirm("Restore them?").await?;
-    }
-    running::run(globals, &config, Mode::Restore, &args.flags, running::Takes::Archived(selection)).await
+    let (exit_code, reason) = match args.condition {
+        Some(_) => (Exit::Incomplete as u8, "No row in the archive matches the condition, so nothing was restored."),
+        None => (0, "These roots have all been restored already, so there is nothing to restore."),
+    };
+    let data = serde_json::json!({
+        "job": job.name, "mode": Mode::Restore, "run": null, "state": RunState::Done, "exit_code": exit_code, "reason": reason,
+    });
+    globals.report(&data, || reason)?;
+    Exit::from_repr(exit_code).map_or(Ok(()), |exit| Err(Failure::reported(exit)))
 }
 
 impl Args {
@@ -70,8 +91,8 @@ impl Args {
 
 fn text(config: &Config, job: &Job, preview: &Preview) -> String {
     let source = &config.source.endpoint;
-    let head =
-        format!("This moves {} from the archive back to {} on {source}.", dry_run::extent(preview), source.database);
+    let (extent, archive) = (dry_run::extent(preview), config.archive_schema());
+    let head = format!("This moves {extent} from {archive} back to {} on {source}.", source.database);
     let again = match preview.matching_again {
         Some(0) => None,
         Some(roots) => Some(format!(

@@ -9,7 +9,7 @@ use crate::engine::{self, Control, Launch};
 use crate::notify::{Courier, Notice};
 use crate::preflight::{self, Scope};
 use crate::store::admission::RunRequest;
-use crate::store::{Origin, RestoreSelection, Run, RunOptions};
+use crate::store::{Origin, Run, RunOptions};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -43,7 +43,8 @@ impl Flags {
 pub enum Takes {
     Matching,
     Plan(i64),
-    Archived(RestoreSelection),
+    /// With the options that only a restore has.
+    Archived(RunOptions),
 }
 
 pub async fn run(globals: &Globals, config: &Config, mode: Mode, flags: &Flags, takes: Takes) -> Outcome {
@@ -56,15 +57,15 @@ pub async fn run(globals: &Globals, config: &Config, mode: Mode, flags: &Flags, 
         unlock::clear(config, job, async |_| Ok(())).await?;
     }
     let (plan_id, restore) = match takes {
-        Takes::Matching => (None, None),
-        Takes::Plan(id) => (Some(id), None),
-        Takes::Archived(selection) => (None, Some(selection)),
+        Takes::Matching => (None, RunOptions::default()),
+        Takes::Plan(id) => (Some(id), RunOptions::default()),
+        Takes::Archived(options) => (None, options),
     };
     let options = RunOptions {
         force_triggers: flags.force_triggers,
         skip_verify: globals.skip_verify,
         skip_preflight: flags.skip_validate_preflight,
-        restore,
+        ..restore
     };
     let request = RunRequest {
         mode,
@@ -89,7 +90,7 @@ fn report(globals: &Globals, outcome: engine::Outcome) -> Outcome {
     globals.report(&outcome, || summary::of_outcome(&outcome))?;
     match Exit::from_repr(outcome.exit_code) {
         None => Ok(()),
-        Some(exit @ Exit::Stopped) => Err(Failure::reported(exit)),
+        Some(exit @ (Exit::Stopped | Exit::Incomplete)) => Err(Failure::reported(exit)),
         Some(exit) => Err(Failure::new(exit, outcome.reason.unwrap_or_default())),
     }
 }

@@ -125,6 +125,7 @@ async fn serve_dashboard(
 /// Makes the tracking tables ready, and gives the secret of a setup link if there is no admin yet.
 async fn prepare(store: &Store, site: &Config, is_demo: bool) -> Result<Option<Secret>, accounts::Error> {
     store.install().await?;
+    store.open_accounts().await?;
     store.record_rules(site, Origin::Dashboard).await?;
     let accounts = Accounts::new(store.clone());
     if is_demo {

@@ -56,7 +56,11 @@ impl<'a> Status<'a> {
     fn text(&self) -> String {
         let Some(run) = &self.run else { return format!("{}: never run", self.job) };
         let dead = matches!(run.state, RunState::Running | RunState::Paused) && self.lock.is_none();
-        let state = if dead { "cut short".to_owned() } else { run.state.to_string() };
+        let state = match run.state {
+            _ if dead => "cut short".to_owned(),
+            _ if run.is_incomplete() => "incomplete".to_owned(),
+            state => state.to_string(),
+        };
         let mut lines = vec![format!("{}: {state}", self.job)];
         lines.push(format!(
             "Run {} ({}, by {}) began {}",
@@ -65,6 +69,7 @@ impl<'a> Status<'a> {
             run.requested_by,
             run.started_at.unwrap_or(run.created_at)
         ));
+        lines.extend(run.binding.source.iter().map(|source| format!("Source: {source}")));
         lines.push(summary::totals(run.mode, &run.progress));
         if let (Some(total), false) = (run.progress.roots_total, run.state == RunState::Done) {
             lines.push(format!("{} of {total} roots are done.", run.progress.roots_done));

@@ -9,21 +9,27 @@ use crate::wording::with_noun;
 
 pub fn of_outcome(outcome: &Outcome) -> String {
     let Outcome { run, job, mode, state, progress, held, .. } = outcome;
-    let end = if *state == RunState::Done { "is done" } else { &state.to_string() };
+    let exit = Exit::from_repr(outcome.exit_code);
+    let end = match state {
+        _ if exit == Some(Exit::Incomplete) => "is incomplete",
+        RunState::Done => "is done",
+        _ => &state.to_string(),
+    };
     let mut parts = vec![format!("Run {run} of {job} {end}: {}", totals(*mode, progress))];
     parts.extend(tables(*mode, progress));
+    parts.extend(progress.notes.iter().map(ToString::to_string));
     if progress.roots_held > 0 {
         let listed = held.iter().map(|root| format!("\n  {}: {}", root.root_key, root.reason));
         let rest = progress.roots_held.saturating_sub(held.len() as u64);
         let rest = (rest > 0).then(|| format!("\n  and {} more, listed in the table rowferry_held", number(rest)));
         let count = with_noun(progress.roots_held, "root");
         let next = match mode {
-            Mode::Restore => " in the archive. Once the cause is gone, give the same command again",
+            Mode::Restore => ", and not restored. Once the cause is gone, give the same command again",
             _ => ", to be tried again by the next pass",
         };
         parts.push(format!("{count} held back{next}:{}", listed.chain(rest).collect::<String>()));
     }
-    parts.extend(outcome.reason.clone().filter(|_| outcome.exit_code == Exit::Stopped as u8));
+    parts.extend(outcome.reason.clone().filter(|_| matches!(exit, Some(Exit::Stopped | Exit::Incomplete))));
     parts.join("\n\n")
 }
 

@@ -81,6 +81,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
 pub async fn with_accounts(globals: &Globals, work: impl AsyncFnOnce(&Store, &Accounts, &Actor) -> Outcome) -> Outcome {
     let store = Store::new(&globals.load()?);
     store.migrate().await?;
+    store.open_accounts().await?;
     let outcome = work(&store, &Accounts::new(store.clone()), &actor()).await;
     store.close().await;
     outcome

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Filter, Logging, Review, Schedule, Setting, Window};
+use super::{Filter, Logging, Mode, Review, Schedule, Setting, Window};
 
 /// A config entry, with the site's settings merged in.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,6 +17,7 @@ pub struct Job {
     pub relations: Vec<Relation>,
     pub processing: Processing,
     pub verification: Verification,
+    pub on_conflict: OnConflict,
     pub review: Review,
     pub logging: Logging,
     pub schedule: Option<Schedule>,
@@ -28,6 +29,11 @@ pub struct Job {
 }
 
 impl Job {
+    /// A restore is asked for by someone who needs the rows now.
+    pub fn window_for(&self, mode: Mode) -> Option<&Window> {
+        self.window.as_ref().filter(|_| mode != Mode::Restore)
+    }
+
     /// What decides which rows the job takes, as JSON. Pace and verification are not part of it.
     pub fn definition(&self) -> serde_json::Value {
         serde_json::json!({
@@ -97,10 +103,51 @@ pub struct Processing {
     pub max_family_rows: usize,
 }
 
+/// What a run does where the archive has another row under a key that it copies.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OnConflict {
+    #[default]
+    Stop,
+    /// The older row and its related rows move to the versions tables.
+    KeepBoth,
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Verification {
     pub method: Method,
     pub skip: bool,
+}
+
+/// How a fresh copy is checked, from the weakest way to the strongest.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    strum::Display,
+    strum::EnumString,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Check {
+    None,
+    Count,
+    Sha256,
+}
+
+impl Verification {
+    pub fn check(self) -> Check {
+        match self.method {
+            _ if self.skip => Check::None,
+            Method::Sha256 => Check::Sha256,
+            Method::Count => Check::Count,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]

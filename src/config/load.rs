@@ -13,6 +13,7 @@ use super::yaml::{self, MAX_BYTES};
 use super::{
     Config, Error, Job, Logging, Problem, Processing, Replication, Review, Safety, Server, Verification, Webhook,
 };
+use crate::mysql::derived_name;
 
 const KEYS: &[&str] = &[
     "source",
@@ -79,8 +80,11 @@ fn check(text: &str, surroundings: Surroundings) -> Result<Config, Vec<Problem>>
 }
 
 fn read(site: &Block, surroundings: Surroundings) -> Config {
-    let (source, _) = surroundings.database(site, "source");
-    let (destination, job_schema) = surroundings.database(site, "destination");
+    // GoArchive takes `job_schema` on the source too, where it has no effect.
+    let (source, _) = surroundings.database(site, "source", ["job_schema"]);
+    let (destination, [job_schema, accounts_schema]) =
+        surroundings.database(site, "destination", ["job_schema", "accounts_schema"]);
+    let job_schema = job_schema.unwrap_or_else(|| destination.endpoint.database.clone());
     // The site's own settings are read as a job's would be, so that they are checked even where no job inherits them.
     let mut own = Inheritance { job: site, site: &Block::default(), in_force: Vec::new() };
     Processing::read(&mut own);
@@ -91,7 +95,9 @@ fn read(site: &Block, surroundings: Surroundings) -> Config {
         field.report("another job has this name in other capitals: rename one of the two");
     }
     Config {
-        job_schema: job_schema.unwrap_or_else(|| destination.endpoint.database.clone()),
+        // Not the other way round, since a grant on `archive%` must not reach it.
+        accounts_schema: accounts_schema.unwrap_or_else(|| derived_name("rowferry_accounts_", &job_schema, "")),
+        job_schema,
         source,
         destination,
         safety: Safety::read(site),

@@ -24,7 +24,7 @@ mod yaml;
 
 pub use error::{Error, Problem};
 pub use filter::{Filter, Subquery};
-pub use job::{Action, Dependency, Job, Method, Processing, Relation, Verification};
+pub use job::{Action, Check, Dependency, Job, Method, OnConflict, Processing, Relation, Verification};
 pub use logging::{LogFormat, LogLevel, LogOutput, Logging};
 pub use mode::Mode;
 pub use notifications::{Occasion, Webhook};

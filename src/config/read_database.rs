@@ -20,10 +20,14 @@ pub struct Surroundings<'a> {
 }
 
 impl Surroundings<'_> {
-    /// The database, and its `job_schema` if it names one.
-    pub fn database(self, site: &Block, side: &str) -> (Database, Option<String>) {
-        // GoArchive takes `job_schema` on the source too, where it has no effect.
-        let keys = [ENDPOINT_KEYS, &["database", "max_connections", "max_idle_connections", "job_schema"]].concat();
+    /// The database, and the names that it gives for the keys in `schemas`.
+    pub fn database<const N: usize>(
+        self,
+        site: &Block,
+        side: &str,
+        schemas: [&'static str; N],
+    ) -> (Database, [Option<String>; N]) {
+        let keys = [ENDPOINT_KEYS, &["database", "max_connections", "max_idle_connections"], &schemas].concat();
         let field = site.required(side, "give its `host`, `user`, `password` and `database`");
         let block = field.map(|field| field.block(&keys)).unwrap_or_default();
         let count = |key| block.get(key).and_then(|field| field.whole(0..=100_000)).filter(|&count| count > 0);
@@ -35,7 +39,7 @@ impl Surroundings<'_> {
             max_connections: count("max_connections").unwrap_or(10),
             max_idle_connections: count("max_idle_connections").unwrap_or(5),
         };
-        (database, block.get("job_schema").map(|field| word(Some(field))))
+        (database, schemas.map(|key| block.get(key).map(|field| word(Some(field)))))
     }
 
     pub fn endpoint(self, block: &Block) -> Endpoint {

@@ -3,7 +3,7 @@
 use super::field::{Block, Field};
 use super::read_relations::{self, columns, name};
 use super::setting::Inheritance;
-use super::{Filter, Job, Logging, Method, Processing, Review, Schedule, Verification, Window, yaml};
+use super::{Filter, Job, Logging, Method, OnConflict, Processing, Review, Schedule, Verification, Window, yaml};
 
 const KEYS: &[&str] = &[
     "root_table",
@@ -12,6 +12,7 @@ const KEYS: &[&str] = &[
     "relations",
     "processing",
     "verification",
+    "on_conflict",
     "logging",
     "review",
     "schedule",
@@ -35,6 +36,8 @@ impl Job {
             .required("where", "give an SQL condition on the root table; \"1=1\" takes every row")
             .and_then(|field| Filter::parse(field.text()?).map_err(|why| field.report(why)).ok());
         let relations = read_relations::read(&block, root_table.as_deref(), primary_key.as_deref());
+        let choices = [("stop", OnConflict::Stop), ("keep_both", OnConflict::KeepBoth)];
+        let on_conflict = block.get("on_conflict").and_then(|field| field.choice(&choices)).unwrap_or_default();
         let mut inheritance = Inheritance { job: &block, site, in_force: Vec::new() };
         Some(Self {
             processing: Processing::read(&mut inheritance),
@@ -50,6 +53,7 @@ impl Job {
             primary_key: primary_key?,
             filter: filter?,
             relations,
+            on_conflict,
         })
     }
 }

@@ -1,5 +1,6 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
+use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::field::Block;
@@ -14,6 +15,8 @@ pub struct Config {
     pub destination: Database,
     /// The schema on the destination server that holds the tracking tables.
     pub job_schema: String,
+    /// The schema there that holds users, sessions and tokens.
+    pub accounts_schema: String,
     pub safety: Safety,
     pub replication: Replication,
     /// The site's own. A job's is in [`Job::logging`].
@@ -71,6 +74,23 @@ impl Config {
     /// The destination server, with the tracking schema as its default.
     pub fn tracking(&self) -> Endpoint {
         self.destination.endpoint.with_database(&self.job_schema)
+    }
+
+    pub fn archive_schema(&self) -> &str {
+        &self.destination.endpoint.database
+    }
+
+    /// The same config with another schema of the destination server as its archive.
+    pub fn with_archive(&self, schema: &str) -> Self {
+        let endpoint = self.destination.endpoint.with_database(schema);
+        Self { destination: Database { endpoint, ..self.destination.clone() }, ..self.clone() }
+    }
+
+    /// A digest of all that a page shows before a run of the job is confirmed.
+    pub fn fingerprint(&self, job: &Job) -> String {
+        let places = [&self.source, &self.destination].map(|side| side.endpoint.place());
+        let parts = format!("{} {places:?} {} {:?}", job.fingerprint(), job.verification.check(), job.on_conflict);
+        hex::encode(Sha256::digest(parts))
     }
 }
 

@@ -74,7 +74,7 @@ impl State {
         }
         let config = Config::from_file(path, &text, true)?;
         // Sessions, the queue and the locks are in the tracking tables that the process opened at its start.
-        if config.tracking() != self.good.tracking() {
+        if config.tracking() != self.good.tracking() || config.accounts_schema != self.good.accounts_schema {
             return Err(Error::NeedsRestart { path: path.to_owned() });
         }
         tracing::info!("reloaded {}", path.display());

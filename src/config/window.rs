@@ -31,6 +31,13 @@ impl Window {
         })
     }
 
+    pub fn why_closed(&self, now: Timestamp) -> Option<String> {
+        (!self.is_open(now)).then(|| {
+            let until = self.next_opening(now).map(|time| time.strftime(" until %a %H:%M").to_string());
+            format!("the window is closed{}; it is open {self}", until.unwrap_or_default())
+        })
+    }
+
     /// The first whole minute after `time` at which it is open, by the window's own clock.
     pub fn next_opening(&self, time: Timestamp) -> Option<jiff::Zoned> {
         // Trying each minute is right on the days when clocks change, which can skip one week's opening.

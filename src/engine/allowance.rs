@@ -1,10 +1,13 @@
 //! Holds the run of a plan to what was reviewed.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use super::Setback;
+use super::required_copies::RequiredCopies;
 use super::shape::Shape;
 use super::walk::Harvest;
+use crate::graph::TableId;
 use crate::store::plans::{Plan, Usage};
 use crate::store::{BatchId, BatchTable};
 
@@ -15,15 +18,22 @@ pub struct Allowance {
     pub plan: Plan,
     /// Of all the plan's runs. A batch under way counts in full, so that workers cannot pass the limit between them.
     pub usage: RefCell<Usage>,
+    pub copies: RequiredCopies,
 }
 
 impl Allowance {
-    pub fn new(plan: Plan) -> Self {
-        Self { plan, usage: RefCell::default() }
+    pub fn new(plan: Plan, copies: RequiredCopies) -> Self {
+        Self { plan, usage: RefCell::default(), copies }
     }
 
-    /// Sets the batch's rows aside, in place of those of any earlier attempt at it.
-    pub fn claim(&self, batch: BatchId, shape: &Shape, harvest: &Harvest) -> Result<(), Setback> {
+    /// Sets the batch's rows aside, in place of those of any earlier attempt at it. `found` says how many have a copy.
+    pub fn claim(
+        &self,
+        batch: BatchId,
+        shape: &Shape,
+        harvest: &Harvest,
+        found: &BTreeMap<TableId, u64>,
+    ) -> Result<(), Setback> {
         let (mut usage, mut claimed) = (self.usage.borrow_mut(), Vec::new());
         usage.unfinished.remove(&batch);
         for (table, member) in shape.moving() {
@@ -37,7 +47,11 @@ impl Allowance {
                     self.plan.id
                 )));
             }
-            claimed.push(BatchTable { table: name.to_owned(), rows, ..BatchTable::default() });
+            let found = found.get(&table).copied().unwrap_or(0);
+            if self.copies.may_lack(table).is_some_and(|most| usage.without_copy(name) + rows - found > most) {
+                return Err(Setback::Busy(format!("another batch has taken rows of {name} that have no copy")));
+            }
+            claimed.push(BatchTable { table: name.to_owned(), rows, found, ..BatchTable::default() });
         }
         usage.unfinished.insert(batch, claimed);
         Ok(())

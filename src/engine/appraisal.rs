@@ -74,13 +74,13 @@ impl Details {
 /// Gives the builder the roots as it finds them. Dropping the future ends the work.
 pub async fn appraise(config: &Config, job: &Job, builder: &Builder<'_>) -> Result<Appraisal, Failure> {
     let (mode, options) = (builder.plan.mode, RunOptions::default());
-    let (stage, session) = Stage::set(config, job, mode, &options).await?;
+    let (stage, sessions) = Stage::set(config, job, mode, &options, None).await?;
     let (shape, root) = (&stage.shape, &stage.shape.root().layout);
     let mut details = Details { bytes: vec![0; shape.graph.tables.len()], ..Details::default() };
     if mode == Mode::Purge {
-        details.twins = Twins::load(&Route::new(config, Mode::Archive).to, shape, &session).await?;
+        details.twins = Twins::load(&Route::new(config, Mode::Archive).to, shape, &sessions.0).await?;
     }
-    let mut rehearsal = stage.rehearsal(job, session);
+    let mut rehearsal = stage.rehearsal(job, sessions);
     rehearsal.details = Some(details);
     let list = async |rehearsal: &mut super::rehearsal::Rehearsal<'_>| {
         let roots = rehearsal.details.as_mut().map(|details| std::mem::take(&mut details.roots)).unwrap_or_default();
@@ -120,11 +120,13 @@ async fn tables(
             let count = format!("SELECT COUNT(*) FROM (SELECT 1 FROM {name} LIMIT {MOST_TO_COUNT}) few");
             total = session.query(count).await?[0].parse::<u64>(0)?.max(counted.rows);
         }
+        let (identical, outdated_copies) = details.twins.counts(table);
         tables.push(PlanTable {
             table: counted.table.clone(),
             rows: counted.rows,
             bytes: details.bytes[table],
-            copies: (shape.mode == Mode::Purge).then(|| details.twins.identical(table).min(counted.rows)),
+            copies: (shape.mode == Mode::Purge).then(|| identical.min(counted.rows)),
+            outdated_copies,
             total,
             total_is_estimate: total >= MOST_TO_COUNT,
         });

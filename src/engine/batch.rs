@@ -1,22 +1,27 @@
 //! One attempt at one batch, in any mode: its steps, in order.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::Setback;
 use super::copy::Copier;
 use super::delete::{self, Warrant};
 use super::member::{Member, confirm_unchanged};
+use super::outdated::Outdated;
 use super::pass::Pass;
-use super::recover::{self, Owned, Verdict};
+use super::recover::{self, Knowledge, Owned, Verdict};
 use super::relay::{relay, within_budget};
+use super::restore::Leftovers;
 use super::route::Links;
 use super::session::Session;
-use super::survey::Survey;
+use super::survey::{Discovery, Survey};
 use super::verify::{self, Verified};
 use super::walk::{Harvest, Manner, Walk};
 use crate::config::Mode;
+use crate::graph::TableId;
+use crate::mysql::NOW_MICROS;
 use crate::row::{Lock, Projection, Tuples};
-use crate::store::{BatchId, BatchState, BatchTable, Manifest, Recorded, Rewrite, Timings};
+use crate::store::{BatchId, BatchState, BatchTable, Manifest, Note, Recorded, Rewrite, Timings, is_ahead};
 
 /// The budget of a batch of several families. One family alone may be larger.
 pub const MOST_ROWS: usize = 50_000;
@@ -52,6 +57,7 @@ pub struct Moved {
     pub delete_statements: u32,
     pub largest_row: usize,
     pub overhead: Duration,
+    pub notes: Vec<Note>,
 }
 
 pub struct Attempt<'a> {
@@ -62,11 +68,16 @@ pub struct Attempt<'a> {
     recorded: Option<Recorded>,
     started: Instant,
     moved: Moved,
+    /// For a restore.
+    leftovers: Leftovers,
+    /// For a purge whose plan counted copies: how many rows of each table have one.
+    copies_found: BTreeMap<TableId, u64>,
 }
 
 impl<'a> Attempt<'a> {
     pub fn new(pass: &'a Pass<'a>, links: &'a mut Links, batch: &'a mut Batch) -> Self {
-        Self { pass, links, batch, recorded: None, started: Instant::now(), moved: Moved::default() }
+        let (recorded, moved, leftovers, copies_found) = Default::default();
+        Self { pass, links, batch, recorded, started: Instant::now(), moved, leftovers, copies_found }
     }
 
     pub async fn run(mut self) -> Result<Moved, Setback> {
@@ -77,12 +88,12 @@ impl<'a> Attempt<'a> {
             Some(Verdict::Ours(owned)) => Some(owned),
             None => None,
         };
-        let mut copier =
-            self.pass.mode().copies().then(|| Copier::new(&self.pass.shape, self.pass.check, owned.as_ref()));
+        let mut copier = self.pass.mode().copies().then(|| self.copier(id, owned.as_ref()));
         let survey = self.discover_and_copy(copier.as_mut()).await?;
+        self.keep_versions(id, copier.as_mut(), owned.as_ref(), &survey.harvest).await?;
         self.verify_and_confirm(copier.as_mut(), &survey.harvest).await?;
         if let Some(allowance) = &self.pass.allowance {
-            allowance.claim(id, &self.pass.shape, &survey.harvest)?;
+            allowance.claim(id, &self.pass.shape, &survey.harvest, &self.copies_found)?;
         }
         self.take_back(owned.as_ref(), &survey.harvest).await?;
         let verified = match copier {
@@ -92,6 +103,7 @@ impl<'a> Attempt<'a> {
         };
         let purged = if verified.is_none() { self.record_purge(id, &survey.harvest).await? } else { Vec::new() };
         self.delete(&survey, verified.as_ref().map_or(Warrant::Purge, Warrant::Copied)).await?;
+        self.pass.recent_copies.add(&survey.harvest);
         Ok(Moved { tables: verified.map_or(purged, Verified::into_tables), roots: survey.harvest.roots, ..self.moved })
     }
 
@@ -115,7 +127,15 @@ impl<'a> Attempt<'a> {
             }
             _ => "BEGIN",
         };
-        tokio::try_join!(self.links.from.execute(reading), self.links.to.execute("BEGIN"))?;
+        let (Pass { recent_copies, shape, route, record, .. }, Links { from, to, .. }) = (self.pass, &mut *self.links);
+        let reading = from.query(format!("{reading}; SELECT {NOW_MICROS}"));
+        let (now, ()) = tokio::try_join!(reading, recent_copies.begin(to, shape, route))?;
+        if is_ahead(record.clock, now[0].parse(0)?) {
+            return Err(Setback::Fatal(format!(
+                "the clock of the {} has been set back to before the time that NOW() stands for in this run",
+                route.from.name
+            )));
+        }
         self.links.take_overhead();
         self.started = Instant::now();
         Ok(())
@@ -124,10 +144,42 @@ impl<'a> Attempt<'a> {
     /// `None` if no earlier attempt got as far as to commit anything.
     async fn recover(&mut self) -> Result<Option<Verdict>, Setback> {
         let Some(recorded) = &self.recorded else { return Ok(None) };
-        let Pass { route, ledger, shape, .. } = self.pass;
+        let Pass { route, shape, .. } = self.pass;
         let members: Vec<&Member> =
             recorded.tables.iter().filter_map(|table| Some(&shape.members[&shape.graph.find(&table.table)?])).collect();
-        recover::settle(self.links, (route, ledger), recorded, &members, self.batch.undeleted).await
+        let knowledge = if self.batch.undeleted { Knowledge::Undeleted } else { Knowledge::SameServer };
+        recover::settle(self.links, (self.pass, route), recorded, &members, knowledge).await
+    }
+
+    fn copier<'o>(&self, id: BatchId, owned: Option<&'o Owned>) -> Copier<'o>
+    where
+        'a: 'o,
+    {
+        let Pass { shape, route, job, ledger, .. } = self.pass;
+        let outdated = Outdated::new(shape, route, job.on_conflict, (ledger.job_id, id), self.batch.roots.clone());
+        Copier::new(shape, job.verification.check(), owned, outdated)
+    }
+
+    /// Moves to the versions tables what would otherwise be lost, or be left under rows that it does not belong to.
+    async fn keep_versions(
+        &mut self,
+        id: BatchId,
+        copier: Option<&mut Copier<'_>>,
+        owned: Option<&Owned>,
+        harvest: &Harvest,
+    ) -> Result<(), Setback> {
+        let (Pass { shape, route, departed, .. }, Links { from, to, .. }) = (self.pass, &mut *self.links);
+        self.moved.notes = std::mem::take(&mut self.leftovers).keep(from, (route, id), shape).await?;
+        if let Some(copier) = copier.filter(|copier| copier.met_older_copies) {
+            // This batch's own copies are taken back, and need no version.
+            let is_absent = |table, key: &[u8]| {
+                departed.borrow().contains(table, key)
+                    || owned.is_some_and(|owned| owned.contains(shape.members[&table].name(), key))
+            };
+            from.beside(async |_| Ok(()), copier.outdated.sweep(to, harvest, &is_absent)).await?;
+            self.moved.notes.append(&mut copier.outdated.notes);
+        }
+        Ok(())
     }
 
     async fn already_over(mut self, tables: Vec<BatchTable>, remaining: Tuples) -> Result<Moved, Setback> {
@@ -142,7 +194,7 @@ impl<'a> Attempt<'a> {
 
     /// Locks the families, and copies their rows as they arrive, or after a survey where one is needed.
     async fn discover_and_copy(&mut self, mut copier: Option<&mut Copier<'_>>) -> Result<Survey, Setback> {
-        let Pass { shape, selection, job, departed, .. } = self.pass;
+        let Pass { shape, selection, job, departed, restore, .. } = self.pass;
         let (most_in_a_family, alone) = (job.processing.max_family_rows, self.batch.roots.len() == 1);
         let manner = Manner {
             shape,
@@ -153,7 +205,8 @@ impl<'a> Attempt<'a> {
             is_absent: &|table, key| departed.borrow().contains(table, key),
         };
         let most_bytes = if alone { usize::MAX } else { MOST_BYTES };
-        let streams = !(shape.needs_survey() || self.batch.suspect || most_in_a_family < MOST_ROWS);
+        let streams =
+            !(shape.needs_survey() || restore.is_some() || self.batch.suspect || most_in_a_family < MOST_ROWS);
         if let Some(copier) = copier.as_mut().filter(|_| streams) {
             let manner = Manner { projection: Projection::Rows, ..manner };
             let mut walk = Walk::start(&mut self.links.from, manner, &self.batch.roots).await?;
@@ -162,12 +215,26 @@ impl<'a> Attempt<'a> {
         }
         let weighs = self.batch.suspect && !alone && copier.is_some();
         let manner = Manner { projection: if weighs { Projection::Sizes } else { Projection::Links }, ..manner };
-        let Links { from, to, .. } = &mut *self.links;
-        let survey = Survey::take(from, Some(to), manner, &self.batch.roots, most_in_a_family).await?;
+        let mut discovery =
+            Discovery::walk(&mut self.links.from, Some(&mut self.links.to), manner, &self.batch.roots).await?;
+        self.inspect(manner, &mut discovery).await?;
+        let survey = discovery.survey(&mut self.links.from, manner, most_in_a_family).await?;
         let Some(copier) = copier else { return Ok(survey) };
         within_budget(survey.harvest.bytes.iter().sum::<u64>() as usize, most_bytes)?;
         relay(self.links, copier, most_bytes, survey.rows(shape)).await?;
         Ok(survey)
+    }
+
+    /// Refuses the rows that a restore cannot put back, or that lack the copy with which their purge was approved.
+    async fn inspect(&mut self, manner: Manner<'_>, discovery: &mut Discovery<'_>) -> Result<(), Setback> {
+        let (Pass { restore, allowance, .. }, Links { from, to, .. }) = (self.pass, &mut *self.links);
+        if let Some(restore) = restore {
+            self.leftovers = restore.inspect(from, to, manner, &self.batch.roots, discovery).await?;
+        }
+        if let Some((allowance, id)) = allowance.as_ref().zip(self.batch.id) {
+            self.copies_found = allowance.copies.check(from, to, (allowance, id), manner.shape, discovery).await?;
+        }
+        Ok(())
     }
 
     /// Checks the last of the copies. Confirms meanwhile, now that all is locked, what the batch took for granted while
@@ -235,6 +302,7 @@ impl<'a> Attempt<'a> {
         let table = |(id, member): (usize, &Member)| BatchTable {
             table: member.name().to_owned(),
             rows: harvest.keys[id].len() as u64,
+            found: self.copies_found.get(&id).copied().unwrap_or(0),
             layout: member.layout_id.clone(),
             ..BatchTable::default()
         };

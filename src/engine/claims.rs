@@ -116,7 +116,7 @@ fn candidates<'a>(ours: &Graph, jobs: &'a [Graph]) -> Vec<(&'a Graph, &'a Edge, 
 }
 
 /// Whether the job moves rows through a relation that another graph has.
-fn follows(job: &Graph, graph: &Graph, edge: &Edge) -> bool {
+pub fn follows(job: &Graph, graph: &Graph, edge: &Edge) -> bool {
     let here = |table: TableId| job.find(&graph.tables[table].name);
     job.edges.iter().any(|own| {
         (Some(own.parent), Some(own.child), own.action) == (here(edge.parent), here(edge.child), Action::Move)

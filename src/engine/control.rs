@@ -1,9 +1,10 @@
 //! How the parts of a run, and whoever started it, tell each other what is going on.
 
 use std::cell::{Cell, RefCell};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::store::{EventKind, Pace, Progress, Wanted};
@@ -14,6 +15,33 @@ pub struct Control {
     /// Cancel it to end the run after the batches under way.
     pub stop: CancellationToken,
     pub status: watch::Sender<Status>,
+    /// Set where only so many runs may work at once.
+    pub turn: Option<Arc<Turn>>,
+}
+
+/// A run's place among those that may work at once. It gives the place up while it is paused or its window is closed.
+#[derive(Debug)]
+pub struct Turn {
+    places: Arc<Semaphore>,
+    held: Mutex<Option<OwnedSemaphorePermit>>,
+}
+
+impl Turn {
+    /// Why a run waits that finds no place.
+    pub const BUSY: &str = "the executor is at work on as many other runs as it takes at once";
+
+    /// `None` if no place is free.
+    pub fn try_new(places: &Arc<Semaphore>) -> Option<Self> {
+        let held = Mutex::new(Some(places.clone().try_acquire_owned().ok()?));
+        Some(Self { places: places.clone(), held })
+    }
+
+    /// Says whether the run has a place now.
+    pub(super) fn set_wanted(&self, is_wanted: bool) -> bool {
+        let Ok(mut held) = self.held.lock() else { return false };
+        *held = held.take().or_else(|| self.places.clone().try_acquire_owned().ok()).filter(|_| is_wanted);
+        held.is_some()
+    }
 }
 
 #[derive(Debug, Clone, Default)]

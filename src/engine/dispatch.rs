@@ -114,6 +114,9 @@ impl<'a> Dispatcher<'a> {
             if signals.batches_under_way.get() >= workers {
                 tokio::time::timeout(POLL, self.batch_ended.notified()).await.ok();
             } else if let Some(time) = state.gate.must_wait(signals).await {
+                if state.gate.is_parked {
+                    state.feed.close().await;
+                }
                 signals.rest(time).await;
             } else if state.needs_page(signals.batches_under_way.get()) {
                 match signals.halt.run_until_cancelled(state.feed.page()).await {

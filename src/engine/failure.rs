@@ -1,5 +1,5 @@
 use crate::mysql;
-use crate::preflight::Report;
+use crate::preflight::{Code, Report};
 use crate::store::admission::Refusal;
 use crate::store::locks::Holder;
 
@@ -13,7 +13,7 @@ pub enum Failure {
     /// `None` where the holder let go before it could be named.
     #[error("{}", locked(.0.as_deref()))]
     Locked(Option<Box<Holder>>),
-    /// Another executor has taken the run from the queue, or it was withdrawn.
+    /// Another executor has taken the run from the queue, it was withdrawn, or it is for another source.
     #[error("the run is no longer queued")]
     NotQueued,
     /// What was asked for cannot be done: a key that is not one, a filter that is not an expression.
@@ -22,6 +22,12 @@ pub enum Failure {
     /// A copy differs from its source, or is not where the ledger says.
     #[error("{0}")]
     Verification(String),
+    /// The archive no longer has rows that this run put there.
+    #[error("{0}")]
+    Lost(String),
+    /// Another server answers at the source's address than when the run began.
+    #[error("{0}")]
+    ServerChanged(String),
     /// A server stayed out of reach. The same run may succeed later.
     #[error("{0}")]
     Unreachable(String),
@@ -37,8 +43,18 @@ impl Failure {
             Self::Usage(_) => 2,
             Self::Checks(_) | Self::Refused(_) => 3,
             Self::Locked(_) => 4,
-            Self::Verification(_) => 5,
+            Self::Verification(_) | Self::Lost(_) => 5,
+            Self::ServerChanged(_) => 6,
         }
+    }
+
+    /// Whether a server is read-only and nothing else is wrong, as in the middle of a failover.
+    pub fn is_read_only(&self) -> bool {
+        matches!(self, Self::Checks(report) if report.errors().all(|finding| finding.code == Code::ReadOnly))
+    }
+
+    pub fn is_unreachable(&self) -> bool {
+        matches!(self, Self::Unreachable(_)) || matches!(self, Self::Checks(report) if report.unreachable())
     }
 }
 

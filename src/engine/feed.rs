@@ -7,8 +7,7 @@ use super::session::{Role, Session};
 use crate::config::Config;
 use crate::row::{Layout, Tuples};
 use crate::store::locks::{Names, Slot};
-use crate::store::plans::RootList;
-use crate::store::{self, Ledger, RestoreSelection, RunId, RunOptions};
+use crate::store::{self, Ledger, RestoreSelection, RootList, RunId, RunOptions};
 
 /// Roots that block each other can leave only in one batch, so a second look takes many at a time.
 pub const SECOND_LOOK_ROOTS: usize = 5000;
@@ -16,7 +15,7 @@ pub const SECOND_LOOK_ROOTS: usize = 5000;
 pub enum Source<'a> {
     /// The root table, in key order. Only this source and the next have a position.
     Scan(Scanner<'a>),
-    /// The roots that a plan lists.
+    /// The roots that a plan lists, or that a filter which reads other rows selected when the pass began.
     Listed(RootList),
     Keys(Vec<String>),
     /// The roots that a run archived, latest batch first.

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::control::Signals;
+use super::Halt;
+use super::control::{Signals, Turn};
 use crate::store::{EventKind, Run, Wanted};
 use crate::throttle::{Throttle, Wait};
 
@@ -18,17 +19,34 @@ pub struct Gate {
     /// Since when the run has been held, and whether people have been told.
     hold: Option<(Instant, bool)>,
     told_at: Option<Instant>,
+    /// Whether the run is in a wait that may last for hours, in which it keeps no connection but those of its locks.
+    pub is_parked: bool,
 }
 
 impl Gate {
     pub fn new(throttle: Throttle) -> Self {
-        Self { throttle, hold: None, told_at: None }
+        Self { throttle, hold: None, told_at: None, is_parked: false }
+    }
+
+    /// Until a batch may start.
+    pub async fn wait(&mut self, signals: &Signals<'_>) -> Result<(), Halt> {
+        while let Some(time) = self.must_wait(signals).await {
+            signals.halt.run_until_cancelled(tokio::time::sleep(time)).await.ok_or(None)?;
+        }
+        Ok(())
     }
 
     /// How long to rest before asking again. `None` means go.
     pub async fn must_wait(&mut self, signals: &Signals<'_>) -> Option<Duration> {
-        if signals.wanted.get() == Wanted::Pause {
-            signals.set_waiting(Some("paused".to_owned()));
+        let is_paused = signals.wanted.get() == Wanted::Pause;
+        let may_work = !is_paused && self.throttle.is_window_open();
+        let has_turn = signals.control.turn.as_ref().is_none_or(|turn| turn.set_wanted(may_work));
+        self.is_parked = !(may_work && has_turn);
+        if self.is_parked {
+            self.throttle.close().await;
+        }
+        if is_paused || (may_work && !has_turn) {
+            signals.set_waiting(Some(if is_paused { "paused" } else { Turn::BUSY }.to_owned()));
             return Some(POLL);
         }
         let Some(wait) = signals.halt.run_until_cancelled(self.throttle.check()).await else {
@@ -50,7 +68,8 @@ impl Gate {
         let is_long = |wait: &Wait| wait.retry_after > NOTABLE || (slowed.is_none() && signals.waiting().is_some());
         let shown = wait.as_ref().filter(|wait| wait.is_hold || is_long(wait));
         signals.set_waiting(shown.map(|wait| wait.reason.clone()).or(slowed));
-        wait.map(|wait| wait.retry_after.min(POLL))
+        // The window may have opened this instant, and the run has no turn yet.
+        wait.map(|wait| wait.retry_after.min(POLL)).or(self.is_parked.then_some(Duration::ZERO))
     }
 
     fn tell(&mut self, signals: &Signals<'_>, reason: &str) {

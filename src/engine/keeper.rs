@@ -126,7 +126,11 @@ async fn beat(
     last: &mut (Instant, RunState, Option<String>),
 ) -> mysql::Result<()> {
     let Some((wanted, pace)) = run.orders(connection).await? else {
-        lose(signals, "its lock was cleared, or another run has taken over");
+        let why = match run.is_recorded(connection).await? {
+            true => "its lock was cleared, or another run has taken over",
+            false => "the tracking tables no longer have it, as if they had been loaded from an older dump",
+        };
+        lose(signals, why);
         // The error drops the connection, and with it the lock that this run has no more right to.
         return Err(mysql::Error::unexpected("the run has been ended"));
     };

@@ -1,19 +1,22 @@
 //! A run from its request to its end.
 
+use std::time::{Duration, Instant};
+
 use serde::Serialize;
 use tracing::Instrument;
 
-use super::control::{Control, Signals};
+use super::Failure;
+use super::control::{Control, Signals, Status};
+use super::ending::ending;
 use super::keeper::Keeper;
-use super::{Failure, Halt, opening};
+use super::opening::{self, Subject};
+use super::retry::PATIENCE;
 use crate::config::{Config, Filter, Job, Mode};
 use crate::preflight::{self, Scope};
 use crate::store::admission::{Refusal, RunRequest};
 use crate::store::locks::Names;
-use crate::store::{
-    self, Ending, EventKind, Held, Origin, Progress, RestoreSelection, Run, RunId, RunOptions, RunState, Store, Wanted,
-};
-use crate::wording::with_noun;
+use crate::store::sources::{IfSilent, Source};
+use crate::store::{self, Ending, Held, Origin, Progress, RestoreSelection, Run, RunId, RunOptions, RunState, Store};
 
 /// How many held roots an outcome lists. The ledger has them all.
 const HELD_LISTED: u32 = 20;
@@ -40,12 +43,43 @@ pub struct Outcome {
     pub progress: Progress,
     /// The first of the roots that were held back.
     pub held: Vec<Held>,
+    /// The source as it was, if the run ended because another server answers in its place.
+    #[serde(skip)]
+    superseded: Option<Source>,
 }
 
+/// Where another server takes the source's place, a terminal's run is followed by a new one. An executor queues its own.
 pub async fn run(config: &Config, job: &Job, launch: Launch, control: &Control) -> Result<Outcome, Failure> {
+    let mut outcome = run_once(config, job, &launch, None, control).await?;
+    let mut since = Instant::now();
+    while let (Launch::Now(_), Some(source)) = (&launch, outcome.superseded.clone()) {
+        control.status.send_replace(Status::default());
+        match run_once(config, job, &launch, Some(&source), control).await {
+            Ok(next) => (outcome, since) = (next, Instant::now()),
+            Err(failure) if (failure.is_unreachable() || failure.is_read_only()) && since.elapsed() < PATIENCE => {
+                if control.stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await.is_none() {
+                    break;
+                }
+            }
+            Err(failure) => {
+                let reason = format!("{}\nNo new run could take over: {failure}", outcome.reason.unwrap_or_default());
+                return Ok(Outcome { reason: Some(reason), ..outcome });
+            }
+        }
+    }
+    Ok(outcome)
+}
+
+async fn run_once(
+    config: &Config,
+    job: &Job,
+    launch: &Launch,
+    predecessor: Option<&Source>,
+    control: &Control,
+) -> Result<Outcome, Failure> {
     let store = Store::new(config);
     let span = tracing::error_span!("run", job = job.name, run = tracing::field::Empty);
-    let outcome = start(&store, config, job, launch, control).instrument(span).await;
+    let outcome = Box::pin(start(&store, (config, job), launch, predecessor, control)).instrument(span).await;
     store.close().await;
     outcome.map_err(|failure| match failure {
         Failure::Unreachable(why) => Failure::Unreachable(format!(
@@ -57,23 +91,33 @@ pub async fn run(config: &Config, job: &Job, launch: Launch, control: &Control) 
 
 async fn start(
     store: &Store,
-    config: &Config,
-    job: &Job,
-    launch: Launch,
+    (config, job): (&Config, &Job),
+    launch: &Launch,
+    predecessor: Option<&Source>,
     control: &Control,
 ) -> Result<Outcome, Failure> {
-    let (mode, options) = match &launch {
-        Launch::Now(request) => (request.mode, request.options.clone()),
-        Launch::Queued(id) => store.run(*id).await?.map(|run| (run.mode, run.options.0)).ok_or(Failure::NotQueued)?,
+    let (mode, options, binding) = match launch {
+        Launch::Now(request) => (request.mode, request.options.clone(), None),
+        Launch::Queued(id) => {
+            let run = store.run(*id).await?.ok_or(Failure::NotQueued)?;
+            (run.mode, run.options.0, Some(run.binding))
+        }
     };
+    // A restore reads the archive that its rows are in, which need not be the config's any more.
+    let config = &config.with_archive(binding.as_ref().map_or(config.archive_schema(), |own| &own.archive_schema));
     let filter = filter(job, mode, &options)?;
     check(config, job, mode, &options).await?;
     store.migrate().await?;
+    let source = store.register_source(config, IfSilent::Fail).await?;
+    if let Some(last) = predecessor.filter(|last| last.source_id != source.source_id) {
+        let (now, then) = (&source.server, &last.server);
+        return Err(Refusal::OtherSource(format!("{now} is known as another source than {then}")).into());
+    }
 
     let names = Names::new(config, job, &format!("{:032x}", rand::random::<u128>()));
     let mut keeper = Keeper::acquire(store, config, job, &names).await?;
     let signals = Signals::new(control);
-    let run = match claim(store, (config, job), launch, (&mut keeper, &names), &signals).await {
+    let run = match claim(store, (config, job, &source), launch, (&mut keeper, &names), &signals).await {
         Ok(run) => run,
         Err(failure) => {
             keeper.release().await;
@@ -82,14 +126,16 @@ async fn start(
     };
     let (mut pass_id, mut progress) = (None, Progress::default());
     let work = async {
-        let pass = opening::open((config, job, &run), (&names, &signals), filter.as_ref()).await?;
+        let subject = Subject { config, job, source: &source, run: &run };
+        let pass = opening::open(store, subject, (&names, &signals), filter.as_ref()).await?;
         let worked = pass.work().await;
         pass.close_spare().await;
         (pass_id, progress) = (Some(pass.record.id), Progress { seconds_left: None, ..pass.tracker.progress() });
-        worked
+        worked.map(|()| pass.record.resumed)
     };
     let worked = keeper.keep(&run, &signals, work).await;
 
+    let superseded = matches!(worked, Err(Some(Failure::ServerChanged(_)))).then(|| source.clone());
     let ending = ending(&run, worked, &signals, &progress);
     keeper.end(&run, &signals, &ending, &progress).await;
     let held = match pass_id.filter(|_| progress.roots_held > 0) {
@@ -97,7 +143,7 @@ async fn start(
         None => Vec::new(),
     };
     let Ending { state, reason, exit_code, .. } = ending;
-    Ok(Outcome { run: run.id, job: job.name.clone(), mode, state, reason, exit_code, progress, held })
+    Ok(Outcome { run: run.id, job: job.name.clone(), mode, state, reason, exit_code, progress, held, superseded })
 }
 
 /// The condition that a root must meet when it is locked.
@@ -127,21 +173,22 @@ async fn check(config: &Config, job: &Job, mode: Mode, options: &RunOptions) -> 
 /// Admits the run or takes it from the queue, under the job's lock.
 async fn claim(
     store: &Store,
-    (config, job): (&Config, &Job),
-    launch: Launch,
+    (config, job, source): (&Config, &Job, &Source),
+    launch: &Launch,
     (keeper, names): (&mut Keeper<'_>, &Names),
     signals: &Signals<'_>,
 ) -> Result<Run, Failure> {
     let waited = matches!(launch, Launch::Queued(_));
     let id = match launch {
-        Launch::Now(request) => past_deadlocks(async || store.admit(config, job, &request).await).await?,
-        Launch::Queued(id) => id,
+        Launch::Now(request) => past_deadlocks(async || store.admit_for(config, job, source, request).await).await?,
+        Launch::Queued(id) => *id,
     };
-    let run = store.run(id).await?.ok_or(Failure::NotQueued)?;
+    let is_own = |run: &Run| run.binding.source_id.as_ref().is_none_or(|id| *id == source.source_id);
+    let run = store.run(id).await?.filter(is_own).ok_or(Failure::NotQueued)?;
     let ready = async {
         store::job_log::ensure(keeper.connection(), run.job_id).await?;
         if waited || run.plan_id.is_some() {
-            past_deadlocks(async || store.let_start(config, job, &run).await).await?;
+            past_deadlocks(async || store.let_start(config, job, source, &run).await).await?;
         }
         Ok::<_, Failure>(())
     };
@@ -172,50 +219,4 @@ async fn past_deadlocks<T>(mut step: impl AsyncFnMut() -> Result<T, Refusal>) ->
         }
     }
     step().await
-}
-
-fn ending(run: &Run, worked: Result<(), Halt>, signals: &Signals, progress: &Progress) -> Ending {
-    let again = match (run.origin, run.mode, run.plan_id) {
-        (Origin::Terminal, ..) => "Run the same command again",
-        (_, _, Some(_)) => "Run its plan again",
-        (_, Mode::Restore, _) => "Restore the same roots again",
-        _ => "Launch the job again",
-    };
-    let data = match run.mode {
-        Mode::Archive | Mode::Restore => {
-            "No row is lost: none was deleted without a committed copy, and no family is split"
-        }
-        Mode::CopyOnly => "The source is unchanged",
-        Mode::Purge => "Only whole families that matched the filter were deleted",
-    };
-    let (kind, state, exit_code, reason) = match (worked, signals.lost.borrow().as_ref()) {
-        (Ok(()), _) => (EventKind::Done, RunState::Done, 0, None),
-        (Err(_), Some(why)) => {
-            (EventKind::Stopped, RunState::Stopped, 4, Some(format!("The run stopped because {why}.\n{data}.")))
-        }
-        (Err(None), None) => {
-            (EventKind::Stopped, RunState::Stopped, 6, Some(format!("Stopped before the end. {again} to continue.")))
-        }
-        (Err(Some(failure @ Failure::Refused(_))), None) => {
-            (EventKind::Stopped, RunState::Failed, failure.exit_code(), Some(format!("{failure}\n{data}.")))
-        }
-        (Err(Some(failure)), None) => {
-            let reason = format!("{failure}\n{data}. {again} to continue, once the cause is gone.");
-            (EventKind::Failed, RunState::Failed, failure.exit_code(), Some(reason))
-        }
-    };
-    let mut done = format!("Done: {} of {}", with_noun(progress.rows, "row"), with_noun(progress.roots_moved, "root"));
-    if progress.roots_held > 0 {
-        done += &format!(", with {} held back", with_noun(progress.roots_held, "root"));
-    }
-    let message = reason.clone().unwrap_or(done);
-    if state == RunState::Failed {
-        tracing::error!("{}", message.lines().next().unwrap_or_default())
-    } else {
-        tracing::info!("{message}")
-    }
-    signals.events.borrow_mut().push((kind, message));
-    // An executor that shuts down stops its runs, and expects to resume them.
-    let interrupted = exit_code == 6 && run.origin != Origin::Terminal && signals.wanted.get() != Wanted::Stop;
-    Ending { state, reason, exit_code, interrupted }
 }

@@ -1,27 +1,28 @@
-//! Settles a batch that was left unfinished under another mode or definition, or that is in the way of another.
+//! Settles a batch that was left unfinished under another mode or definition or on another server, or that is in the way of another.
 //! Nothing is deleted from the side that it read: its copies are taken back where they are its own, and the
 //! present pass takes what it selects afresh.
 
 use super::Setback;
 use super::member::{Member, describe};
 use super::pass::Pass;
-use super::recover::{self, Verdict};
+use super::recover::{self, Knowledge, Verdict};
 use super::route::{Links, Route};
-use crate::store::{BatchId, BatchState, Completion, Recorded, Timings};
+use super::session::{Role, Session};
+use crate::store::{BatchState, Completion, Recorded, Timings, Unfinished};
 
-pub async fn settle(pass: &Pass<'_>, id: BatchId) -> Result<(), Setback> {
-    let ledger = &pass.ledger;
-    let mut links = pass.route.connect(pass.names, 0).await?;
-    let batch = links.ledger().call(async |connection| ledger.recorded(connection, id).await).await?;
-    let route = Route::new(pass.config, batch.mode);
-    if batch.mode != pass.mode() {
-        links.close().await;
-        links = route.connect(pass.names, 0).await?;
-    }
+pub async fn settle(pass: &Pass<'_>, unfinished: &Unfinished) -> Result<(), Setback> {
+    let (ledger, id) = (&pass.ledger, unfinished.id);
+    let mut session = Session::open(pass.route.tracking(), Role::Writer, None).await?;
+    let batch = session.call(async |connection| ledger.recorded(connection, id).await).await?;
+    session.close().await;
+    let config = pass.config.with_archive(unfinished.archive_schema.as_ref().unwrap_or(&pass.config.job_schema));
+    let route = Route::of_source(&config, batch.mode, Some(pass.source));
+    let mut links = route.connect(pass.names, 0).await?;
+    let knowledge = if unfinished.is_on_this_server { Knowledge::SameServer } else { Knowledge::OtherServer };
     let members = members(pass, &mut links, &route, &batch).await?;
     let members: Vec<&Member> = members.iter().collect();
     tokio::try_join!(links.from.execute("BEGIN"), links.to.execute("BEGIN"))?;
-    let moved = match recover::settle(&mut links, (&route, ledger), &batch, &members, false).await? {
+    let moved = match recover::settle(&mut links, (pass, &route), &batch, &members, knowledge).await? {
         Some(Verdict::Over { tables, .. }) => !tables.is_empty(),
         verdict => {
             if let Some(Verdict::Ours(owned)) = verdict {

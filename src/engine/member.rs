@@ -22,6 +22,14 @@ pub struct Placed {
     pub table: Table,
     pub access: Access,
     pub definition: String,
+    /// Whether its versions table is known to hold all its columns.
+    pub has_versions_table: Cell<bool>,
+}
+
+impl Placed {
+    fn new(table: Table, access: Access, definition: String) -> Self {
+        Self { table, access, definition, has_versions_table: Cell::new(false) }
+    }
 }
 
 pub struct Target {
@@ -69,7 +77,8 @@ impl Member {
         }
         let layout = Rc::new(Layout::new(origin, target, key, referenced)?);
         let place = |((table, definition), session): (Described, &Session)| {
-            Ok::<_, Setback>(Placed { access: Access::new(layout.clone(), &table, session.server)?, table, definition })
+            let access = Access::new(layout.clone(), &table, session.server)?;
+            Ok::<_, Setback>(Placed::new(table, access, definition))
         };
         let target = |placed: Placed| Target {
             inserter: Inserter::new(&placed.access),
@@ -84,7 +93,8 @@ impl Member {
     /// A table that only blocks. It is asked only whether a row has given values in `link`, so it needs no key.
     pub fn blocker(((table, definition), session): (Described, &Session), link: &[String]) -> Result<Self, Setback> {
         let layout = Rc::new(Layout::new(&table, None, link, &[])?);
-        let from = Placed { access: Access::without_key(layout.clone(), &table, session.server), table, definition };
+        let access = Access::without_key(layout.clone(), &table, session.server);
+        let from = Placed::new(table, access, definition);
         Ok(Self { layout_id: layout.id(), layout, from, to: None })
     }
 

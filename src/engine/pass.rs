@@ -10,6 +10,8 @@ use super::control::Signals;
 use super::dispatch::Dispatcher;
 use super::feed::Source;
 use super::gate::Gate;
+use super::recent_copies::RecentCopies;
+use super::restore::RestoreChecks;
 use super::retry::persist;
 use super::route::Route;
 use super::scan::{self, Scanner};
@@ -17,17 +19,16 @@ use super::selection::Selection;
 use super::session::{Role, Session, Side};
 use super::shape::Shape;
 use super::tracker::Tracker;
-use super::verify::Check;
 use super::walk::Absent;
-use super::watch::Watch;
+use super::watch::{Watch, deletes_in_source};
 use super::worker::Worker;
-use super::{Failure, Halt, Setback, inherit, unfinished};
+use super::{Failure, Halt, Setback, inherit, listing, unfinished};
 use crate::config::{Config, Job, Mode};
 use crate::mysql::{self, Connection};
 use crate::row::Tuples;
 use crate::store::locks::{MOST_WORKERS, Names, Slot};
-use crate::store::plans::{RootList, Usage};
-use crate::store::{self, Ledger, Run};
+use crate::store::plans::Usage;
+use crate::store::{self, Ledger, RootList, Run, sources};
 use crate::throttle::Throttle;
 
 /// A run that ends sooner is not worth a count of its roots.
@@ -37,6 +38,7 @@ const COUNT_AFTER: Duration = Duration::from_millis(1500);
 pub struct Pass<'a> {
     pub config: &'a Config,
     pub job: &'a Job,
+    pub source: &'a sources::Source,
     pub run: &'a Run,
     pub names: &'a Names,
     pub signals: &'a Signals<'a>,
@@ -46,11 +48,12 @@ pub struct Pass<'a> {
     pub route: Route,
     pub shape: Shape,
     pub selection: Selection,
-    pub check: Check,
+    pub restore: Option<RestoreChecks>,
     /// For the run of a plan.
     pub allowance: Option<Allowance>,
     pub ledger: Ledger,
     pub watch: Watch,
+    pub recent_copies: RecentCopies,
     pub tracker: Tracker<'a>,
     /// For a mode that does not delete: the blockers that would be gone by now.
     pub departed: RefCell<Absent>,
@@ -79,7 +82,41 @@ impl Pass<'_> {
         let mut gate = Gate::new(Throttle::new(self.config, self.job, self.mode()));
         let worked = self.work_through(&mut gate).await;
         gate.throttle.close().await;
-        worked
+        match worked {
+            Ok(()) => persist(self.signals, self.patience, async || self.confirm_outcome().await).await,
+            Err(Some(Failure::Unreachable(_) | Failure::ServerChanged(_))) => worked,
+            // What this finds matters more than why the run ended. Where it cannot look, the next run does.
+            Err(halt) => Err(match self.confirm_outcome().await {
+                Err(found @ (Setback::Lost(_) | Setback::Fatal(_))) => Some(found.into()),
+                _ => halt,
+            }),
+        }
+    }
+
+    /// Confirms that the archive still has what the run put there, and that no row has lost its parent.
+    async fn confirm_outcome(&self) -> Result<(), Setback> {
+        let Self { route, shape, .. } = self;
+        if self.tracker.progress().rows == 0 && self.recent_copies.is_empty() {
+            return Ok(());
+        }
+        let copies = async {
+            if matches!(self.mode(), Mode::Archive | Mode::CopyOnly) {
+                let mut to = Session::open(&route.to, Role::Writer, None).await?;
+                self.recent_copies.begin(&mut to, shape, route).await?;
+                to.close().await;
+            }
+            Ok(())
+        };
+        let parents = async {
+            if deletes_in_source(shape) {
+                let mut from = Session::open(&route.from, Role::Scanner, None).await?;
+                self.watch.confirm_no_orphans(&mut from, shape).await?;
+                from.close().await;
+            }
+            Ok(())
+        };
+        let (copies, parents) = tokio::join!(copies, parents);
+        copies.and(parents)
     }
 
     async fn work_through(&self, gate: &mut Gate) -> Result<(), Halt> {
@@ -87,7 +124,7 @@ impl Pass<'_> {
         unfinished::settle_all(self, gate).await?;
         self.recount().await?;
         let beyond = self.with_ledger(async |connection| self.ledger.latest_keys(connection).await).await?;
-        self.sweep(self.first_source().await?, gate).await?;
+        self.sweep(self.first_source(gate).await?, gate).await?;
         self.look_again(gate).await?;
         inherit::settle(self).await?;
         let position = self.final_position(beyond).await?;
@@ -96,7 +133,7 @@ impl Pass<'_> {
 
     /// Reads what the plan's runs have taken so far.
     async fn recount(&self) -> Result<(), Halt> {
-        let Some(Allowance { plan, usage }) = &self.allowance else { return Ok(()) };
+        let Some(Allowance { plan, usage, .. }) = &self.allowance else { return Ok(()) };
         usage.replace(
             self.with_ledger(async |connection| Usage::read(connection, &self.config.job_schema, plan.id).await)
                 .await?,
@@ -104,11 +141,15 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn first_source(&self) -> Result<Source<'_>, Halt> {
-        if let Some(Allowance { plan, .. }) = &self.allowance {
-            let (schema, position) = (&self.config.job_schema, self.record.position.as_deref());
-            let list =
-                self.with_ledger(async |connection| RootList::open(connection, schema, plan, position).await).await?;
+    async fn first_source(&self, gate: &mut Gate) -> Result<Source<'_>, Halt> {
+        let list = match &self.allowance {
+            Some(Allowance { plan, .. }) => Some(RootList::of_plan(&self.config.job_schema, plan)),
+            None if self.selection.reads_other_rows => Some(listing::roots(self, gate).await?),
+            None => None,
+        };
+        if let Some(list) = list {
+            let position = self.record.position.as_deref();
+            let list = self.with_ledger(async |connection| list.clone().after(connection, position).await).await?;
             self.tracker.set_total(list.roots);
             return Ok(Source::Listed(list));
         }

@@ -7,10 +7,13 @@ use itertools::Itertools;
 use super::Setback;
 use super::delete::Deletion;
 use super::member::Member;
+use super::pass::Pass;
 use super::route::{Links, Route};
 use super::session::Session;
+use super::trail::trails;
+use super::versions::{self, Reason};
 use crate::config::Mode;
-use crate::row::{Access, Hash, KeySet, Lock, Projection, Tuples, hash, unpack};
+use crate::row::{Access, Hash, KeySet, Lock, Projection, Tuples, hash};
 use crate::store::{BatchId, BatchState, BatchTable, Copies, KeyPart, Ledger, Manifest, Recorded, Rewrite};
 
 /// Copies that the batch wrote, of rows that are in the source and locked now, while its delete cannot have committed.
@@ -26,30 +29,42 @@ pub enum Verdict {
     Over { tables: Vec<BatchTable>, remaining: Tuples },
 }
 
+/// What is known of a batch beside the rows on the two sides.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Knowledge {
+    /// This process never sent the COMMIT of its delete.
+    Undeleted,
+    SameServer,
+    /// It ran on another server, whose rows may have had nothing but their keys in common with this one's.
+    OtherServer,
+}
+
 /// What became of one table's rows.
 #[derive(Default)]
 struct Fates {
     identical: KeySet,
     outdated: Tuples,
+    /// Copies that it wrote, of rows that are no longer in the source.
+    orphaned: KeySet,
     /// Copies that are not merely duplicates of rows in the source.
     lasting: Copies,
 }
 
-/// `None` if the batch has committed nothing on either side. `members` are its tables, in its order. `undeleted` is
-/// for a caller that knows that no COMMIT of the delete was sent. Both sides have a transaction open.
+/// `None` if the batch has committed nothing on either side. `members` are its tables, in its order.
+/// Both sides have a transaction open.
 pub async fn settle(
     links: &mut Links,
-    (route, ledger): (&Route, &Ledger),
+    (pass, route): (&Pass<'_>, &Route),
     batch: &Recorded,
     members: &[&Member],
-    undeleted: bool,
+    knowledge: Knowledge,
 ) -> Result<Option<Verdict>, Setback> {
     let over = || Some(Verdict::Over { tables: batch.tables.clone(), remaining: Tuples::default() });
     match (batch.state, batch.mode, members.first()) {
         (BatchState::Completed | BatchState::Dropped, ..) | (BatchState::Copied, Mode::CopyOnly, _) => Ok(over()),
-        (BatchState::Copied, ..) => examine(links, (route, ledger), batch, members, undeleted).await.map(Some),
+        (BatchState::Copied, ..) => examine(links, (pass, route), batch, members, knowledge).await.map(Some),
         // A purge has written its counts. Its delete was all or nothing.
-        (BatchState::Discovered, _, Some(root)) if !undeleted => {
+        (BatchState::Discovered, _, Some(root)) if knowledge != Knowledge::Undeleted => {
             let remaining = lock_roots(&mut links.from, root, &root_keys(root, batch)?).await?;
             Ok(over().filter(|_| remaining.is_empty()))
         }
@@ -69,10 +84,10 @@ pub async fn drop_batch(links: &mut Links, ledger: &Ledger, batch: BatchId) -> R
 
 async fn examine(
     links: &mut Links,
-    (route, ledger): (&Route, &Ledger),
+    (Pass { ledger, source, .. }, route): (&Pass<'_>, &Route),
     batch: &Recorded,
     members: &[&Member],
-    undeleted: bool,
+    knowledge: Knowledge,
 ) -> Result<Verdict, Setback> {
     let root =
         members.first().ok_or_else(|| Setback::Fatal(format!("the ledger lists no table for batch {}", batch.id)))?;
@@ -80,28 +95,39 @@ async fn examine(
     let remaining = lock_roots(&mut links.from, root, &roots).await?;
     let parts = links.ledger().call(async |connection| ledger.keys(connection, batch.id).await).await?;
     let last_part = parts.last().map_or(i64::MAX, |part| part.id);
-    let adopted = links.ledger().call(async |connection| ledger.adopted(connection, last_part).await).await?;
+    let adopted = links.ledger().call(async |connection| ledger.adopted(connection, last_part, source).await).await?;
+    let versions = links.ledger().call(async |connection| ledger.versions_since(connection, last_part).await).await?;
 
     let (mut fates, mut accounted_for) = (Vec::new(), remaining.iter().collect::<KeySet>());
     for member in members {
         let of_table = |part: &&KeyPart| part.table == member.name();
-        let (mut fate, mut relied_on) = (Fates::default(), KeySet::default());
-        for part in adopted.iter().filter(of_table) {
-            relied_on.extend(part.keys()?.iter());
+        let (mut fate, mut relied_on, mut superseded) = (Fates::default(), KeySet::default(), KeySet::default());
+        for (part, is_same_source) in adopted.iter().filter(|(part, _)| of_table(&part)) {
+            let keys = part.keys()?;
+            relied_on.extend(keys.iter());
+            // A later batch saw such a root in the source, so it was not this batch's delete that took it.
+            if member.name() == root.name() && *is_same_source {
+                accounted_for.extend(roots.iter().filter(|key| keys.contains(key)));
+            }
         }
-        // A later batch saw such a root in the source, so it was not this batch's delete that took it.
-        if member.name() == root.name() {
-            accounted_for.extend(roots.iter().filter(|key| relied_on.contains(key)));
+        for part in versions.iter().map(|version| &version.keys).filter(of_table) {
+            superseded.extend(part.keys()?.iter());
         }
         for part in parts.iter().filter(of_table) {
-            fate.trace(links, batch, member, part, &relied_on).await.map_err(|setback| setback.at(member.name()))?;
+            let keys = part.keys()?.iter().filter(|key| !superseded.contains(key)).collect();
+            let traced = fate.trace(links, (ledger, batch), member, (&keys, part.found), &relied_on).await;
+            traced.map_err(|setback| setback.at(member.name()))?;
         }
         fates.push(fate);
     }
 
     // Applications reuse keys, so keys that are all still there do not show that the rows are.
     let plainly_undeleted = accounted_for.len() == roots.len() && fates.iter().any(|fate| !fate.identical.is_empty());
-    if batch.mode == Mode::Archive && (undeleted || plainly_undeleted) {
+    let is_undeleted = knowledge == Knowledge::Undeleted || (knowledge == Knowledge::SameServer && plainly_undeleted);
+    if batch.mode == Mode::Archive && is_undeleted {
+        for (member, fate) in members.iter().zip(&fates) {
+            set_aside(&mut links.to, route, batch.id, member, &fate.orphaned).await?;
+        }
         let outdated: Vec<_> =
             members.iter().zip(&fates).map(|(&member, fate)| (member, fate.outdated.clone())).collect();
         remove_copies(links, route, &outdated).await?;
@@ -110,6 +136,26 @@ async fn examine(
     }
     let tables = close(links, ledger, batch, members, (fates, &remaining)).await?;
     Ok(Verdict::Over { tables, remaining })
+}
+
+/// The batch's delete did not happen, so the application has deleted these rows, unless another batch took them.
+async fn set_aside(
+    archive: &mut Session,
+    route: &Route,
+    batch: BatchId,
+    member: &Member,
+    keys: &KeySet,
+) -> Result<(), Setback> {
+    archive.present(member.target().placed.access.by_key(Projection::Links, Lock::Update), keys).await?;
+    let trails = keys.iter().zip(trails(archive, &route.history, member.name(), keys, None).await?);
+    let deleted =
+        trails.filter(|(_, trail)| trail.entries().all(|entry| entry.batch == batch || entry.mode == Mode::CopyOnly));
+    let deleted: Tuples = deleted.map(|(key, _)| key).collect();
+    if !deleted.is_empty() {
+        let note = versions::move_out(archive, (route, batch), member, &deleted, Reason::Gone).await?;
+        tracing::info!("{note}");
+    }
+    Ok(())
 }
 
 impl Owned {
@@ -149,18 +195,17 @@ impl Fates {
     async fn trace(
         &mut self,
         links: &mut Links,
-        batch: &Recorded,
+        (ledger, batch): (&Ledger, &Recorded),
         member: &Member,
-        part: &KeyPart,
+        (keys, found): (&KeySet, bool),
         relied_on: &KeySet,
     ) -> Result<(), Setback> {
-        let keys = part.keys()?;
-        let originals = hashes(&mut links.from, &member.from.access, &keys, Lock::Update).await?;
-        let copies = hashes(&mut links.to, &member.target().placed.access, &keys, Lock::Share).await?;
+        let originals = hashes(&mut links.from, &member.from.access, keys, Lock::Update).await?;
+        let copies = hashes(&mut links.to, &member.target().placed.access, keys, Lock::Share).await?;
         for ((key, original), copy) in keys.iter().zip(originals).zip(copies) {
-            let written = !part.found && !relied_on.contains(key);
+            let written = !found && !relied_on.contains(key);
             match (original, copy) {
-                (None, None) if batch.mode == Mode::Archive => return Err(lost(batch, member, key)),
+                (None, None) if batch.mode == Mode::Archive => return Err(lost(ledger.schema(), batch, member, key)),
                 (_, None) => {}
                 (Some(original), Some(copy)) if original == copy => {
                     if written {
@@ -170,8 +215,10 @@ impl Fates {
                 (original, Some((hash, bytes))) => {
                     if written && original.is_some() {
                         self.outdated.push(key);
+                    } else if written {
+                        self.orphaned.insert(key);
                     }
-                    self.lasting.add(key, &hash, bytes, part.found);
+                    self.lasting.add(key, &hash, bytes, found);
                 }
             }
         }
@@ -208,8 +255,8 @@ async fn close(
         return Ok(batch.tables.clone());
     }
     let (layout, mut manifest, mut lasting_roots) = (&members[0].layout, Manifest::default(), KeySet::default());
-    for part in [&fates[0].lasting.written, &fates[0].lasting.found].iter().flat_map(|marks| marks.parts()) {
-        unpack(part, |key, _| lasting_roots.extend([key]));
+    for marks in [&fates[0].lasting.written, &fates[0].lasting.found] {
+        lasting_roots.extend(marks.keys().iter());
     }
     let stayed = remaining.iter().filter(|key| !lasting_roots.contains(key)).map(|key| layout.key_text(key));
     let stayed: std::collections::HashSet<String> = stayed.collect();
@@ -247,11 +294,12 @@ async fn remove_copies(links: &mut Links, route: &Route, copies: &[(&Member, Tup
     links.to.execute(route.constraint_setting()).await.map(drop)
 }
 
-fn lost(batch: &Recorded, member: &Member, key: &[u8]) -> Setback {
+fn lost(ledger: &str, batch: &Recorded, member: &Member, key: &[u8]) -> Setback {
     let (id, table, key) = (batch.id, member.name(), member.layout.key_text(key));
     Setback::Mismatch(format!(
         "row {key} of {table} is in neither the source nor the archive, although batch {id} copied and verified it.\n\
-         Something else has removed it from the archive. Put that batch's rows back from a backup of either side. \
-         To go on without them: UPDATE rowferry_batch SET state = 3 WHERE id = {id}"
+         Something else has removed it from the archive. Put the row back in the archive from a backup of either side. \
+         Or go on without it, and leave it for `rowferry audit` to report, with this on the destination:\n\
+         UPDATE {ledger}.rowferry_batch SET state = 2, completed_at = UTC_TIMESTAMP() WHERE id = {id} AND state = 1;"
     ))
 }

@@ -5,10 +5,11 @@ use super::batch::MOST_ROWS;
 use super::feed::SECOND_LOOK_ROOTS;
 use super::preview::{HeldReason, Preview, TablePreview};
 use super::pulls::Pulls;
+use super::restore::RestoreChecks;
 use super::selection::Selection;
 use super::session::{Role, Session, Side};
 use super::shape::Shape;
-use super::survey::Survey;
+use super::survey::{Discovery, Survey};
 use super::tree::Tree;
 use super::walk::{Absent, Harvest, Manner};
 use super::{Hold, Setback};
@@ -17,6 +18,8 @@ use crate::row::{Lock, Projection, Tuples};
 
 /// How many root keys are named for each reason to hold them back.
 const EXAMPLES: usize = 5;
+/// A reason that names a row is another one for each root. Past this many, the rest are counted together.
+const MOST_REASONS: usize = 20;
 
 pub struct Rehearsal<'a> {
     job: &'a Job,
@@ -35,6 +38,8 @@ pub struct Rehearsal<'a> {
     pub preview: Preview,
     /// For a plan.
     pub details: Option<Details>,
+    /// For a restore, with a session on the source.
+    pub restore: Option<(&'a RestoreChecks, Session)>,
 }
 
 impl<'a> Rehearsal<'a> {
@@ -63,6 +68,7 @@ impl<'a> Rehearsal<'a> {
             batch_roots: 1000,
             preview,
             details,
+            restore: None,
         }
     }
 
@@ -86,15 +92,21 @@ impl<'a> Rehearsal<'a> {
         reasons.sort_unstable();
         reasons.dedup();
         reasons.iter().for_each(|&reason| self.preview.held[reason as usize].examples.clear());
-        for end in (1..=keys.len()).rev().step_by(SECOND_LOOK_ROOTS) {
-            self.walk(keys.range(end.saturating_sub(SECOND_LOOK_ROOTS)..end).rev().collect()).await?;
-        }
+        self.look_at(&keys).await?;
         Ok((1..keys.len()).contains(&self.waiting.0.len()))
     }
 
+    /// Takes roots that were held back, the latest first.
+    pub async fn look_at(&mut self, keys: &Tuples) -> Result<(), Setback> {
+        for end in (1..=keys.len()).rev().step_by(SECOND_LOOK_ROOTS) {
+            self.walk(keys.range(end.saturating_sub(SECOND_LOOK_ROOTS)..end).rev().collect()).await?;
+        }
+        Ok(())
+    }
+
     pub async fn finish(self) -> Preview {
-        let Self { mut preview, shape, pulls, session, second, .. } = self;
-        for session in [session].into_iter().chain(second.1) {
+        let Self { mut preview, shape, pulls, session, second, restore, .. } = self;
+        for session in [session].into_iter().chain(second.1).chain(restore.map(|(_, source)| source)) {
             session.close().await;
         }
         preview.held.retain(|held| held.roots > 0);
@@ -139,8 +151,19 @@ impl<'a> Rehearsal<'a> {
                 most_rows: if roots.len() == 1 { most_in_a_family } else { MOST_ROWS },
                 is_absent: &|table, key| self.departed.contains(table, key),
             };
-            match Survey::take(&mut self.session, None, manner, &roots, most_in_a_family).await {
-                Ok(survey) => self.count(&roots, &survey).await?,
+            let surveyed = async {
+                let (session, source) = (&mut self.session, self.restore.as_mut().map(|(_, source)| source));
+                let (mut discovery, mut notes) = (Discovery::walk(session, source, manner, &roots).await?, Vec::new());
+                if let Some((checks, source)) = &mut self.restore {
+                    notes = checks.inspect(session, source, manner, &roots, &mut discovery).await?.notes;
+                }
+                Ok((discovery.survey(session, manner, most_in_a_family).await?, notes))
+            };
+            match surveyed.await {
+                Ok((survey, notes)) => {
+                    notes.into_iter().for_each(|note| note.add_to(&mut self.preview.notes));
+                    self.count(&roots, &survey).await?;
+                }
                 Err(Setback::Holds(holds)) => {
                     pending.push(Hold::others(&holds, &roots));
                     holds.into_iter().for_each(|hold| self.hold(hold));
@@ -195,8 +218,11 @@ impl<'a> Rehearsal<'a> {
         }
     }
 
-    fn hold(&mut self, hold: Hold) {
+    fn hold(&mut self, mut hold: Hold) {
         let reasons = &mut self.preview.held;
+        if reasons.len() >= MOST_REASONS && !reasons.iter().any(|held| held.reason == hold.reason) {
+            hold.reason = "for further reasons, which the run lists root by root".to_owned();
+        }
         let place = reasons.iter().position(|held| held.reason == hold.reason).unwrap_or_else(|| {
             reasons.push(HeldReason { reason: hold.reason, roots: 0, examples: Vec::new() });
             reasons.len() - 1

@@ -6,7 +6,9 @@ use super::Setback;
 use super::session::{Role, Session, Side};
 use crate::config::{Config, Mode};
 use crate::graph::Graph;
+use crate::store::history::History;
 use crate::store::locks::{Names, Slot};
+use crate::store::sources::Source;
 
 /// What a statement costs a server that is next door.
 const LEAST_STATEMENT: Duration = Duration::from_micros(300);
@@ -17,6 +19,8 @@ pub struct Route {
     pub from: Side,
     /// For a purge, only the ledger is there.
     pub to: Side,
+    pub archive: Side,
+    pub history: History,
     /// Set where the ledger is not on the server that rows go to.
     ledger: Option<Side>,
     checks_constraints: bool,
@@ -26,17 +30,23 @@ pub struct Route {
 
 impl Route {
     pub fn new(config: &Config, mode: Mode) -> Self {
-        let source = Side { name: "source", endpoint: config.source.endpoint.clone() };
-        let archive = Side { name: "destination", endpoint: config.destination.endpoint.clone() };
-        let tracking = Side { name: "destination", endpoint: config.tracking() };
+        Self::of_source(config, mode, None)
+    }
+
+    /// With a source, no other server is accepted at its address.
+    pub fn of_source(config: &Config, mode: Mode, known: Option<&Source>) -> Self {
+        let server = known.map(|source| source.server.clone());
+        let source = Side { name: "source", endpoint: config.source.endpoint.clone(), server };
+        let archive = Side { name: "destination", endpoint: config.destination.endpoint.clone(), server: None };
+        let tracking = Side { endpoint: config.tracking(), ..archive.clone() };
         let (from, to, ledger) = match mode {
-            Mode::Archive | Mode::CopyOnly => (source, archive, None),
+            Mode::Archive | Mode::CopyOnly => (source, archive.clone(), None),
             Mode::Purge => (source, tracking, None),
-            Mode::Restore => (archive, source, Some(tracking)),
+            Mode::Restore => (archive.clone(), source, Some(tracking)),
         };
         let checks_constraints = mode == Mode::Restore || !config.safety.disable_foreign_key_checks;
         let jobs = config.jobs.values().filter(|_| mode == Mode::Restore).map(Graph::new).collect();
-        Self { mode, from, to, ledger, checks_constraints, jobs }
+        Self { mode, from, to, archive, history: History::new(config, known), ledger, checks_constraints, jobs }
     }
 
     /// Where the ledger is.
@@ -54,11 +64,11 @@ impl Route {
             Session::open(&self.from, Role::Reader, Some((names, Slot::Reader(worker)))),
             Session::open(&self.to, Role::Writer, Some((names, Slot::Writer(worker)))),
         )?;
-        to.execute(self.constraint_setting()).await?;
+        // Nothing can cascade then, not even through a constraint that is added in the middle of a batch. The run's
+        // own locks and its look at the catalogue keep rows from losing their parents.
+        tokio::try_join!(from.execute("SET foreign_key_checks = 0"), to.execute(self.constraint_setting()))?;
         let mut ledger = None;
         if let Some(side) = &self.ledger {
-            // A row that two families share stays in the archive with the one that stays, whatever constraints it has there.
-            from.execute("SET foreign_key_checks = 0").await?;
             // The open transaction is on the production server now.
             to.execute("SET wait_timeout = 30").await?;
             ledger = Some(Session::open(side, Role::Writer, Some((names, Slot::Ledger(worker)))).await?);

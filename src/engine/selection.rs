@@ -3,14 +3,14 @@
 use super::Setback;
 use super::session::Session;
 use crate::config::Filter;
-use crate::mysql::{enter_client_settings, leave_client_settings};
+use crate::mysql::{NOW_MICROS, enter_client_settings, leave_client_settings};
 use crate::row::{Access, Lock, Lookup, Projection, Setting, Tuples};
 
 pub struct Selection {
     /// `None` where the roots are simply listed.
     condition: Option<String>,
     /// Such a filter is never part of a locking statement, where it could lock the other rows that it reads.
-    reads_other_rows: bool,
+    pub reads_other_rows: bool,
     pub setting: Setting,
 }
 
@@ -25,7 +25,7 @@ impl Selection {
 
     /// The present time on a server, in microseconds since 1970.
     pub async fn clock(session: &mut Session) -> Result<i64, Setback> {
-        let rows = session.query("SELECT CAST(UNIX_TIMESTAMP(NOW(6)) * 1000000 AS SIGNED)").await?;
+        let rows = session.query(format!("SELECT {NOW_MICROS}")).await?;
         Ok(rows[0].parse(0)?)
     }
 

@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use sqlx::Connection as _;
 use tokio_util::sync::CancellationToken;
 
 use super::Setback;
-use crate::mysql::{self, Connection, Endpoint, Server, TextRow};
+use crate::mysql::{self, Cancellation, Connection, Endpoint, IDENTITY, Server, TextRow};
 use crate::row::{KeySet, Lookup, Reader, Tuples};
 use crate::store::locks::{Names, Slot};
 
@@ -14,6 +15,8 @@ use crate::store::locks::{Names, Slot};
 const READER_TIMEOUT_SECONDS: usize = 10;
 /// A session that has rested longer is replaced, so that no server timeout is ever near.
 pub const MOST_IDLE: Duration = Duration::from_secs(4);
+/// The server enforces it too, for a process that was killed.
+const LONGEST_SCAN_SECONDS: u32 = 900;
 /// The least speed at which a server is still taken to be making progress with a large write.
 const SLOWEST_BYTES_PER_SECOND: usize = 4 << 20;
 
@@ -32,6 +35,23 @@ pub enum Role {
 pub struct Side {
     pub name: &'static str,
     pub endpoint: Endpoint,
+    /// Who must answer there, for a run that is bound to one server.
+    pub server: Option<String>,
+}
+
+/// Whether a future of a connection was dropped, so that nothing more may be sent on it.
+struct Abandoned {
+    is: bool,
+    /// A scanner's statement may run for long, and must not outlive the work that asked for it.
+    cancellation: Option<Cancellation>,
+}
+
+impl Drop for Abandoned {
+    fn drop(&mut self) {
+        if let Some(cancellation) = self.cancellation.take().filter(|_| self.is) {
+            cancellation.start();
+        }
+    }
 }
 
 pub struct Session {
@@ -40,8 +60,7 @@ pub struct Session {
     name: &'static str,
     patience: Duration,
     last_used: Instant,
-    /// A future of this connection was dropped, so nothing more may be sent on it.
-    abandoned: bool,
+    abandoned: Abandoned,
     /// Its timeouts were raised for one large batch.
     stretched: bool,
     pub round_trips: u32,
@@ -61,7 +80,10 @@ impl Session {
             Role::Writer => {
                 ("SET wait_timeout = 120, innodb_lock_wait_timeout = 3, lock_wait_timeout = 3".to_owned(), 5)
             }
-            Role::Scanner => ("SET wait_timeout = 3600, lock_wait_timeout = 5".to_owned(), 900),
+            Role::Scanner => {
+                let limit = server.limit_statement_time(LONGEST_SCAN_SECONDS);
+                (format!("SET wait_timeout = 3600, lock_wait_timeout = 5; {limit}"), LONGEST_SCAN_SECONDS.into())
+            }
         };
         let mut session = Self {
             connection,
@@ -69,7 +91,7 @@ impl Session {
             name: side.name,
             patience: Duration::from_secs(10),
             last_used: Instant::now(),
-            abandoned: false,
+            abandoned: Abandoned { is: false, cancellation: None },
             stretched: false,
             round_trips: 0,
             quickest: Duration::MAX,
@@ -77,12 +99,18 @@ impl Session {
         // READ COMMITTED takes no gap locks, which would keep the application and the other workers out.
         let isolation = |level| format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}");
         let started = Instant::now();
-        let by_statement = "SELECT @@log_bin AND @@binlog_format = 'STATEMENT'";
-        let by_statement =
-            session.query(format!("{}; {settings}; {by_statement}", isolation("READ COMMITTED"))).await?;
-        session.quickest = started.elapsed();
+        let cancellation = (role == Role::Scanner).then(|| Cancellation::new(&side.endpoint));
+        let facts = format!("SELECT @@log_bin AND @@binlog_format = 'STATEMENT', {IDENTITY}");
+        let setup =
+            [isolation("READ COMMITTED"), settings].into_iter().chain(cancellation.iter().map(|own| own.enrol()));
+        let facts = session.query(setup.chain([facts]).join("; ")).await?.remove(0);
+        (session.quickest, session.abandoned.cancellation) = (started.elapsed(), cancellation);
+        if let Some(expected) = side.server.as_ref().filter(|expected| **expected != facts.text(1)) {
+            let (name, now) = (side.name, facts.text(1));
+            return Err(Setback::ServerChanged(format!("the {name} server changed from {expected} to {now}")));
+        }
         // A statement binlog refuses writes at that level.
-        if role == Role::Writer && by_statement.iter().any(|row| row.flag(0)) {
+        if role == Role::Writer && facts.flag(0) {
             session.execute(isolation("REPEATABLE READ")).await?;
         }
         if let Some((names, slot)) = slot {
@@ -94,9 +122,9 @@ impl Session {
 
     pub async fn call<T>(&mut self, work: impl AsyncFnOnce(&mut Connection) -> mysql::Result<T>) -> Result<T, Setback> {
         let started = Instant::now();
-        self.abandoned = true;
+        self.abandoned.is = true;
         let outcome = mysql::within(self.patience, work(&mut self.connection)).await;
-        self.abandoned = outcome.as_ref().is_err_and(|error| error.number.is_none());
+        self.abandoned.is = outcome.as_ref().is_err_and(|error| error.number.is_none());
         self.last_used = Instant::now();
         outcome
             .map_err(|error| Setback::Database { place: self.name.to_owned(), error })
@@ -131,6 +159,15 @@ impl Session {
 
     pub async fn next_page(&mut self, reader: &mut Reader<'_>) -> Result<Option<Tuples>, Setback> {
         self.call(async |connection| reader.next(connection).await).await
+    }
+
+    /// For a projection whose rows are small.
+    pub async fn all_rows(&mut self, lookup: Lookup<'_>, values: Tuples) -> Result<Tuples, Setback> {
+        let (mut reader, mut all) = (lookup.read(values), Tuples::default());
+        while let Some(rows) = self.next_page(&mut reader).await? {
+            rows.iter().for_each(|row| all.push(row));
+        }
+        Ok(all)
     }
 
     /// Passes on each row that the lookup finds under one of the keys, with that key's place.
@@ -201,12 +238,12 @@ impl Session {
     }
 
     pub fn is_fit(&self) -> bool {
-        !self.abandoned && !self.stretched && self.last_used.elapsed() < MOST_IDLE
+        !self.abandoned.is && !self.stretched && self.last_used.elapsed() < MOST_IDLE
     }
 
     /// Ends the connection, and with it any open transaction.
     pub async fn close(self) {
-        if !self.abandoned {
+        if !self.abandoned.is {
             tokio::time::timeout(Duration::from_millis(200), self.connection.close()).await.ok();
         }
     }

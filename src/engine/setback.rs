@@ -1,5 +1,5 @@
 use super::Failure;
-use crate::mysql;
+use crate::mysql::{self, ErrorClass};
 use crate::row::{KeySet, Tuples};
 use crate::store::admission::Refusal;
 
@@ -44,6 +44,10 @@ pub enum Setback {
     Conflict(String),
     #[error("{0}")]
     Mismatch(String),
+    #[error("{0}")]
+    Lost(String),
+    #[error("{0}")]
+    ServerChanged(String),
     /// The batch would take more than its plan allows.
     #[error("{0}")]
     Unreviewed(String),
@@ -61,6 +65,11 @@ impl Setback {
             other => other,
         }
     }
+
+    /// Whether a server gave an error of this class.
+    pub fn is(&self, class: ErrorClass) -> bool {
+        matches!(self, Self::Database { error, .. } if error.class == class)
+    }
 }
 
 impl From<mysql::Error> for Setback {
@@ -74,10 +83,20 @@ impl From<Setback> for Failure {
         let message = setback.to_string();
         match setback {
             Setback::Conflict(_) | Setback::Mismatch(_) => Self::Verification(message),
+            Setback::Lost(_) => Self::Lost(message),
+            Setback::ServerChanged(_) => Self::ServerChanged(message),
             Setback::Unreviewed(_) => Self::Refused(Refusal::Plan(message)),
             Setback::BadKey(_) => Self::Usage(message),
             Setback::Database { error, .. } if error.is_transient() => Self::Unreachable(message),
             _ => Self::Other(message),
         }
+    }
+}
+
+/// What is not there, or not to be seen, gives `None`.
+pub fn unless_absent<T>(answer: Result<T, Setback>) -> Result<Option<T>, Setback> {
+    match answer {
+        Err(setback) if setback.is(ErrorClass::Missing) || setback.is(ErrorClass::Denied) => Ok(None),
+        answer => answer.map(Some),
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::Setback;
 use super::claims::Claim;
-use super::member::{Member, describe};
+use super::member::{Member, Placed, describe};
 use super::route::Route;
 use super::session::Session;
 use crate::config::{Action, Job, Mode};
@@ -147,6 +147,13 @@ impl Shape {
             stride: &step.stride,
             ..self.members[&step.edge.child].from.access.by_key(projection, lock)
         }
+    }
+
+    /// The same in the table that rows are copied to, without locks.
+    pub fn copies_of_children<'a>(&'a self, step: &'a Step) -> Lookup<'a> {
+        let Placed { table, access, .. } = &self.members[&step.edge.child].target().placed;
+        let index = table.lookup_index(&step.edge.foreign_key, step.edge.matches.keys());
+        Lookup { access, index: index.map(|index| &*index.name), ..self.children(step, Projection::Links, Lock::None) }
     }
 
     fn add_steps(&mut self, database: &str) -> Result<(), Setback> {

@@ -44,6 +44,23 @@ pub enum Cause<'a> {
     Blocked(&'a Step),
     ParentArchived(&'a Step),
     Cycle(&'a Step),
+    /// The place of its reason in [`Discovery::refusals`].
+    Refused(usize),
+}
+
+/// The rows of a batch's families, before it is known which of them can go.
+pub struct Discovery<'a> {
+    pub harvest: Harvest,
+    stuck: Vec<Stuck<'a>>,
+    refusals: Vec<Refusal>,
+}
+
+/// A row that keeps its family from going.
+pub struct Refusal {
+    pub table: TableId,
+    /// In the harvest.
+    pub place: usize,
+    pub reason: String,
 }
 
 impl Shape {
@@ -83,27 +100,43 @@ impl Survey {
             Ok(None)
         }
     }
+}
 
-    /// Fails with [`Setback::Holds`] if any root must stay. Without `target`, a restore also counts the rows that
-    /// wait for another job's.
-    pub async fn take(
+impl<'a> Discovery<'a> {
+    /// Without `target`, a restore also counts the rows that wait for another job's.
+    pub async fn walk(
         session: &mut Session,
         target: Option<&mut Session>,
-        manner: Manner<'_>,
+        manner: Manner<'a>,
         roots: &Tuples,
-        most_in_a_family: usize,
     ) -> Result<Self, Setback> {
-        let shape = manner.shape;
-        let (harvest, stuck) = match shape.mode {
+        let (harvest, stuck) = match manner.shape.mode {
             Mode::Restore => returning::walk(session, target, manner, roots).await?,
             _ => {
                 hold_blocked_roots(session, manner, roots).await?;
                 (Walk::start(session, manner, roots).await?.finish(session).await?, Vec::new())
             }
         };
+        Ok(Self { harvest, stuck, refusals: Vec::new() })
+    }
+
+    /// A root is given the first of its family's reasons.
+    pub fn refuse(&mut self, refusals: Vec<Refusal>) {
+        self.refusals.extend(refusals);
+    }
+
+    /// Fails with [`Setback::Holds`] if any root must stay.
+    pub async fn survey(
+        self,
+        session: &mut Session,
+        manner: Manner<'a>,
+        most_in_a_family: usize,
+    ) -> Result<Survey, Setback> {
+        let (Self { harvest, mut stuck, refusals }, shape) = (self, manner.shape);
+        stuck.extend(refusals.iter().enumerate().rev().map(|(n, row)| (row.table, row.place, Cause::Refused(n))));
         let with_sizes = harvest.rows() > most_in_a_family || manner.projection == Projection::Sizes;
-        if !with_sizes && !shape.needs_survey() {
-            return Ok(Self::by_table(shape, harvest));
+        if !with_sizes && !shape.needs_survey() && stuck.is_empty() {
+            return Ok(Survey::by_table(shape, harvest));
         }
         let mut links = Links::new(&harvest, stuck);
         for step in &shape.steps {
@@ -120,22 +153,26 @@ impl Survey {
             too_large.map(|(root, _)| Hold::too_large(harvest.keys[ROOT].get(root), most_in_a_family)).collect();
         if holds.is_empty() {
             let held = lineage.held(std::mem::take(&mut links.stuck), &links.blocking);
-            holds
-                .extend(held.into_iter().map(|(root, cause)| {
-                    hold(root as usize, cause.describe(shape), !matches!(cause, Cause::Cycle(_)))
-                }));
+            holds.extend(held.into_iter().map(|(root, cause)| {
+                hold(
+                    root as usize,
+                    cause.describe(shape, &refusals),
+                    !matches!(cause, Cause::Cycle(_) | Cause::Refused(_)),
+                )
+            }));
         }
         if !holds.is_empty() {
             return Err(Setback::Holds(holds));
         }
         let layers = links.layers(shape, &heights);
-        Ok(Self { harvest, layers, family_sizes: family_sizes.unwrap_or_default() })
+        Ok(Survey { harvest, layers, family_sizes: family_sizes.unwrap_or_default() })
     }
 }
 
 impl Cause<'_> {
-    fn describe(self, shape: &Shape) -> String {
+    fn describe(self, shape: &Shape, refusals: &[Refusal]) -> String {
         match self {
+            Self::Refused(place) => refusals[place].reason.clone(),
             Self::Blocked(step) => {
                 format!("a row that stays refers to its family through {}", shape.graph.describe(&step.edge))
             }
@@ -165,7 +202,7 @@ async fn hold_blocked_roots(session: &mut Session, manner: Manner<'_>, roots: &T
         let new = blocked.iter().filter(|key| !is_absent(ROOT, key) && held.insert(key));
         holds.extend(new.map(|key| Hold {
             key: key.to_vec(),
-            reason: Cause::Blocked(step).describe(shape),
+            reason: Cause::Blocked(step).describe(shape, &[]),
             transient: true,
         }));
     }

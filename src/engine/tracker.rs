@@ -11,8 +11,7 @@ use super::control::Control;
 use super::dispatch::Work;
 use super::session::Session;
 use super::shape::Shape;
-use super::verify::Check;
-use crate::config::Mode;
+use crate::config::{Check, Mode};
 use crate::store::{BatchId, BatchState, Completion, Held, Ledger, Progress, TableProgress};
 
 /// The rate is that of the batches that ended within this time, and at least of the last two.
@@ -111,12 +110,13 @@ impl<'a> Tracker<'a> {
     fn count(&self, progress: &mut Progress, moved: &Moved) {
         progress.batches += u64::from(!moved.tables.is_empty());
         progress.roots_moved += moved.roots as u64;
+        moved.notes.iter().for_each(|note| note.clone().add_to(&mut progress.notes));
         for part in &moved.tables {
             (progress.rows, progress.bytes) = (progress.rows + part.rows, progress.bytes + part.bytes);
             let Some(table) = progress.tables.iter_mut().find(|table| table.table == part.table) else { continue };
             if self.mode.copies() {
                 (table.copied, table.found) = (table.copied + part.rows - part.found, table.found + part.found);
-                table.verified += if self.check == Check::Skip { part.found } else { part.rows };
+                table.verified += if self.check == Check::None { part.found } else { part.rows };
             }
             table.deleted += if self.mode.deletes() { part.rows } else { 0 };
         }

@@ -6,12 +6,13 @@ use super::Setback;
 use super::member::{Member, describe};
 use super::recover::hashes;
 use super::session::{Role, Session, Side};
+use super::setback::unless_absent;
 use super::shape::Shape;
 use super::tree::{LEAF, Tree};
 use super::walk::Harvest;
 use crate::config::Mode;
 use crate::graph::TableId;
-use crate::mysql::{ErrorClass, ident};
+use crate::mysql::ident;
 use crate::row::{KeySet, Lock, Tuples};
 use crate::schema::Kind;
 
@@ -27,6 +28,14 @@ struct Twin {
     /// A condition on [`LEAF`] that rules out the keys beyond the archive's first and last.
     within: String,
     identical: u64,
+    different: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CopyState {
+    Missing,
+    Different,
+    Identical,
 }
 
 impl Twins {
@@ -36,17 +45,9 @@ impl Twins {
         };
         let mut tables = BTreeMap::new();
         for (table, own) in shape.moving() {
-            let described = unless_absent(describe(&mut session, &archive.endpoint.database, &[own.name()]).await)?;
-            let Some(target) = described.and_then(|mut tables| tables.pop()) else { continue };
-            let origin = (own.from.table.clone(), own.from.definition.clone());
-            // A table that an archive run would refuse holds no whole copy.
-            let Ok(member) =
-                Member::new(Mode::Archive, (origin, source), Some((target, &session)), &own.layout.key_names(), &[])
-            else {
-                continue;
-            };
+            let Some(member) = with_archive(own, source, &mut session, archive).await? else { continue };
             if let Some(within) = unless_absent(bounds(&mut session, &member).await)?.flatten() {
-                tables.insert(table, Twin { member, within, identical: 0 });
+                tables.insert(table, Twin { member, within, identical: 0, different: 0 });
             }
         }
         Ok(Self { archive: Some(session), tables })
@@ -69,8 +70,9 @@ impl Twins {
         Ok(())
     }
 
-    pub fn identical(&self, table: TableId) -> u64 {
-        self.tables.get(&table).map_or(0, |twin| twin.identical)
+    /// How many of a table's rows have an identical copy, and how many one that differs.
+    pub fn counts(&self, table: TableId) -> (u64, u64) {
+        self.tables.get(&table).map_or((0, 0), |twin| (twin.identical, twin.different))
     }
 
     pub async fn close(self) {
@@ -81,16 +83,50 @@ impl Twins {
 }
 
 impl Twin {
-    /// The archive goes first, so that production reads only the rows that have a namesake there.
     async fn compare(&mut self, source: &mut Session, archive: &mut Session, keys: &KeySet) -> Result<(), Setback> {
-        let at_table = |setback: Setback| setback.at(self.member.name());
-        let copies = hashes(archive, &self.member.target().placed.access, keys, Lock::None).await.map_err(at_table)?;
-        let found: KeySet = keys.iter().zip(&copies).filter(|(_, copy)| copy.is_some()).map(|(key, _)| key).collect();
-        let originals = hashes(source, &self.member.from.access, &found, Lock::None).await.map_err(at_table)?;
-        let pairs = copies.into_iter().flatten().zip(originals);
-        self.identical += pairs.filter(|(copy, original)| Some(copy) == original.as_ref()).count() as u64;
+        for state in compare(&self.member, source, archive, keys, Lock::None).await? {
+            self.identical += u64::from(state == CopyState::Identical);
+            self.different += u64::from(state == CopyState::Different);
+        }
         Ok(())
     }
+}
+
+/// A purge's table together with the archive's. `None` where that holds no whole copy, since an archive run would
+/// refuse it, or is not there: a purge needs no archive.
+pub async fn with_archive(
+    own: &Member,
+    source: &Session,
+    archive: &mut Session,
+    side: &Side,
+) -> Result<Option<Member>, Setback> {
+    let described = unless_absent(describe(archive, &side.endpoint.database, &[own.name()]).await)?;
+    let origin = (own.from.table.clone(), own.from.definition.clone());
+    Ok(described.and_then(|mut tables| tables.pop()).and_then(|target| {
+        Member::new(Mode::Archive, (origin, source), Some((target, archive)), &own.layout.key_names(), &[]).ok()
+    }))
+}
+
+/// For each of the keys, how the row of the member's target compares with the member's own. The target goes first, so
+/// that only the rows that have a namesake there are read on the other side. `lock` is for the target.
+pub async fn compare(
+    member: &Member,
+    from: &mut Session,
+    to: &mut Session,
+    keys: &KeySet,
+    lock: Lock,
+) -> Result<Vec<CopyState>, Setback> {
+    let at_table = |setback: Setback| setback.at(member.name());
+    let copies = from.beside(async |_| Ok(()), hashes(to, &member.target().placed.access, keys, lock));
+    let ((), copies) = copies.await.map_err(at_table)?;
+    let found: KeySet = keys.iter().zip(&copies).filter(|(_, copy)| copy.is_some()).map(|(key, _)| key).collect();
+    let mut originals = hashes(from, &member.from.access, &found, Lock::None).await.map_err(at_table)?.into_iter();
+    let state = |copy| match copy {
+        None => CopyState::Missing,
+        Some(_) if originals.next() == Some(copy) => CopyState::Identical,
+        Some(_) => CopyState::Different,
+    };
+    Ok(copies.into_iter().map(state).collect())
 }
 
 /// `None` for an empty table.
@@ -102,14 +138,4 @@ async fn bounds(archive: &mut Session, member: &Member) -> Result<Option<String>
         (Kind::Integer, Ok(low), Ok(high)) => format!("{} BETWEEN {low} AND {high}", leading.column(LEAF)),
         _ => "TRUE".to_owned(),
     }))
-}
-
-/// A purge needs no archive. What is not there, or not to be seen, counts as no copy.
-fn unless_absent<T>(answer: Result<T, Setback>) -> Result<Option<T>, Setback> {
-    match answer {
-        Err(Setback::Database { error, .. }) if matches!(error.class, ErrorClass::Missing | ErrorClass::Denied) => {
-            Ok(None)
-        }
-        answer => answer.map(Some),
-    }
 }

@@ -10,26 +10,9 @@ use super::route::Links;
 use super::session::Session;
 use super::shape::Shape;
 use super::walk::Harvest;
-use crate::config::{Method, Verification};
+use crate::config::Check;
 use crate::row::{PAGE_BYTES, Ranges, Tuples};
 use crate::store::{BatchId, BatchState, BatchTable, Ledger, Manifest, Rewrite};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Check {
-    Sha256,
-    Count,
-    Skip,
-}
-
-impl Check {
-    pub fn new(verification: Verification, skip: bool) -> Self {
-        match verification.method {
-            _ if skip || verification.skip => Self::Skip,
-            Method::Sha256 => Self::Sha256,
-            Method::Count => Self::Count,
-        }
-    }
-}
 
 /// Proof that the other side has committed a checked copy of each row of a harvest. Only [`commit`] makes one.
 pub struct Verified {
@@ -66,7 +49,7 @@ impl<'a> Verifier<'a> {
         let delicate = typed_json || target.has_triggers || rows.iter().any(|row| target.inserter.needs_lax_mode(row));
         let checked = match self.check {
             _ if rows.is_empty() => Ok(()),
-            Check::Skip => Ok(()),
+            Check::None => Ok(()),
             Check::Count if !delicate => count(to, member, &rows).await,
             _ if typed_json => Comparison::new(member, rows).with_json_types(to).await,
             // A document that was written as text has just the types that its text shows.

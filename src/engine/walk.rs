@@ -89,6 +89,8 @@ pub struct Walk<'a> {
     /// By step, and by link: how many of the link's values have been followed, and guarded.
     followed: Vec<usize>,
     guarded: Vec<usize>,
+    /// Whether it reads the side that rows are copied to.
+    among_copies: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -97,16 +99,30 @@ impl<'a> Walk<'a> {
         let root = shape.root();
         let lookup = selection.roots(session, root.from.access.by_key(projection, lock), roots).await;
         let (lookup, keys) = lookup.map_err(|setback| setback.at(root.name()))?;
-        let tables = shape.graph.tables.len();
-        let (keys_found, links) = (vec![KeySet::default(); tables], vec![KeySet::default(); shape.links.len()]);
-        Ok(Self {
+        let (reading, asked) = (Some((ROOT, lookup.read(keys))), Some(roots.iter().collect()));
+        Ok(Self { reading, asked, ..Self::empty(manner) })
+    }
+
+    /// Finds what lies under some rows on the side that rows are copied to. Each needs at least its key and links.
+    pub fn among_copies(manner: Manner<'a>, rows: impl Iterator<Item = (TableId, Tuples)>) -> Self {
+        let mut walk = Self { among_copies: true, ..Self::empty(manner) };
+        rows.for_each(|(table, rows)| drop(walk.absorb(table, rows)));
+        walk.reading = walk.next_step();
+        walk
+    }
+
+    fn empty(manner: Manner<'a>) -> Self {
+        let (shape, tables) = (manner.shape, manner.shape.graph.tables.len());
+        let (keys, links) = (vec![KeySet::default(); tables], vec![KeySet::default(); shape.links.len()]);
+        Self {
             manner,
-            harvest: Harvest { keys: keys_found, roots: 0, links, bytes: vec![0; tables] },
-            reading: Some((ROOT, lookup.read(keys))),
-            asked: Some(roots.iter().collect()),
+            harvest: Harvest { keys, roots: 0, links, bytes: vec![0; tables] },
+            reading: None,
+            asked: None,
             followed: vec![0; shape.steps.len()],
             guarded: vec![0; shape.links.len()],
-        })
+            among_copies: false,
+        }
     }
 
     /// The next rows that were not found before.
@@ -148,9 +164,12 @@ impl<'a> Walk<'a> {
             let values = &self.harvest.links[step.link];
             (step.edge.action == Action::Move && *followed < values.len()).then(|| {
                 let parents = values.range(std::mem::replace(followed, values.len())..values.len()).collect();
-                let lookup =
-                    Lookup { limit: Some(most_rows.saturating_add(1)), ..shape.children(step, projection, lock) };
-                (step.edge.child, lookup.read(parents))
+                let children = if self.among_copies {
+                    shape.copies_of_children(step)
+                } else {
+                    shape.children(step, projection, lock)
+                };
+                (step.edge.child, Lookup { limit: Some(most_rows.saturating_add(1)), ..children }.read(parents))
             })
         })
     }
@@ -177,11 +196,8 @@ impl<'a> Walk<'a> {
                 Projection::Rows => row.len() as u64,
             };
             for &(place, link) in &links {
-                let parts = link.fields.iter().map(|&field| values(row).nth(field).flatten());
-                if parts.clone().all(|part| part.is_some()) {
-                    link_value.clear();
-                    parts.for_each(|part| link_value.push_value(part));
-                    link_value.end();
+                link_value.clear();
+                if link_value.push_projection(row, &link.fields) {
                     harvest.links[place].insert(link_value.get(0));
                 }
             }

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Dispatch;
 
 use crate::config::{Config, Job};
-use crate::engine::{self, Control, Failure, Launch, Outcome};
+use crate::engine::{self, Control, Failure, Launch, Outcome, Turn};
 use crate::mysql::{self, within};
 use crate::notify::{Courier, Notice};
 use crate::store::locks::{self, Holder};
@@ -17,6 +17,8 @@ use crate::store::{Run, RunId, RunState, Store};
 /// For a thread that works on runs or plans: as much as a main thread has. The default is too little for their futures.
 pub const STACK_BYTES: usize = 8 << 20;
 const PATIENCE: Duration = Duration::from_secs(5);
+/// A server that stays read-only for longer is taken for a replica, and the run fails its checks.
+const LONGEST_FAILOVER: Duration = Duration::from_secs(60);
 
 /// Gives the logger for a job's runs, where the job has a `logging` block of its own.
 pub type JobLogger = Box<dyn Fn(&Config, &Job) -> Option<Dispatch>>;
@@ -44,9 +46,9 @@ impl Crew {
     }
 
     /// `job` is one of `config`'s.
-    pub fn start(&mut self, run: &Run, config: &Arc<Config>, job: &Job) {
+    pub fn start(&mut self, run: &Run, config: &Arc<Config>, job: &Job, turn: Turn) {
         let (id, own_config, job, logger) = (run.id, config.clone(), job.clone(), (self.logger)(config, job));
-        let control = Control { stop: self.shutdown.child_token(), ..Control::default() };
+        let control = Control { stop: self.shutdown.child_token(), turn: Some(Arc::new(turn)), ..Control::default() };
         let work = move || {
             let _logging = logger.as_ref().map(tracing::dispatcher::set_default);
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -98,7 +100,7 @@ impl Crew {
             Some(Ok(ended)) if ended.state == RunState::Stopped && self.shutdown.is_cancelled() => {}
             Some(Ok(ended)) => tell(Notice::run_ended(id, what, (ended.state, ended.exit_code), &ended.progress)),
             Some(Err(Failure::NotQueued)) => {}
-            Some(Err(failure)) if may_pass(&failure) => store.keep_queued(id, &waiting_reason(&failure)).await?,
+            Some(Err(failure)) if may_pass(&failure, run) => store.keep_queued(id, &waiting_reason(&failure)).await?,
             Some(Err(failure)) => self.refuse(store, config, run, &failure.to_string(), failure.exit_code()).await?,
             None => {
                 tell(Notice::run_ended(id, what, (RunState::Failed, 1), &run.progress));
@@ -150,13 +152,14 @@ pub async fn lock_holder(config: &Config, job: &Job) -> mysql::Result<Option<Hol
     within(PATIENCE, look).await
 }
 
-fn may_pass(failure: &Failure) -> bool {
-    matches!(failure, Failure::Locked(_) | Failure::Unreachable(_))
-        || matches!(failure, Failure::Checks(report) if report.unreachable())
+fn may_pass(failure: &Failure, run: &Run) -> bool {
+    let is_young = jiff::Timestamp::now() < run.created_at.0 + LONGEST_FAILOVER;
+    matches!(failure, Failure::Locked(_)) || failure.is_unreachable() || (failure.is_read_only() && is_young)
 }
 
 fn waiting_reason(failure: &Failure) -> String {
     match failure {
+        _ if failure.is_read_only() => "a database is read-only".to_owned(),
         Failure::Checks(_) => "a database cannot be reached".to_owned(),
         other => other.to_string(),
     }

@@ -78,7 +78,11 @@ impl Planner {
         }
         self.builds.retain(|_, build| !build.is_finished());
         let plans = plan::pending(&self.store, config).await?;
-        plans.iter().filter(|plan| is_ours(plan, config)).for_each(|plan| self.start(plan, config));
+        for plan in plans.iter().filter(|plan| is_to_build(plan, config)) {
+            if self.store.is_about_source(&plan.binding, config).await? {
+                self.start(plan, config);
+            }
+        }
         if self.asked_servers.elapsed() >= SERVERS_EVERY {
             self.asked_servers = Instant::now();
             for plan in plans {
@@ -109,7 +113,7 @@ impl Planner {
 }
 
 /// One whose job has been edited is taken up only to say so.
-fn is_ours(plan: &Plan, config: &Config) -> bool {
-    let fits = |job| plan.change_in(job).is_none() || plan.created_at.0 + GRACE < plan.read_at.0;
+fn is_to_build(plan: &Plan, config: &Config) -> bool {
+    let fits = |job| plan.change_in(config, job).is_none() || plan.created_at.0 + GRACE < plan.read_at.0;
     plan.state == PlanState::Building && plan.heartbeat_at.is_none() && config.jobs.get(&plan.job).is_some_and(fits)
 }

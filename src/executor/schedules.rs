@@ -11,6 +11,7 @@ use crate::mysql;
 use crate::store::admission::{Refusal, RunRequest};
 use crate::store::plans::{PlanState, Proposal};
 use crate::store::schedules::Firing;
+use crate::store::sources::IfSilent;
 use crate::store::{Actor, Moment, Origin, Run, RunId, RunOptions, RunState, Store};
 
 /// The hour was chosen because the source is quiet then, so a firing that is later than this is dropped.
@@ -20,18 +21,20 @@ const NAME: &str = "schedule";
 
 #[derive(Default)]
 pub struct Schedules {
-    /// By each schedule's id. Until then there is no need to ask the tracking tables.
-    next: HashMap<String, Option<Timestamp>>,
+    /// By the source's address, and the job with its schedule. Until then there is no need to ask the tracking tables.
+    next: HashMap<(String, String), Option<Timestamp>>,
 }
 
 impl Schedules {
     pub async fn fire_due(&mut self, store: &Store, config: &Config) -> mysql::Result<()> {
         let now = Timestamp::from_second(Timestamp::now().as_second()).expect("it is the present");
         for (job, schedule) in config.jobs.values().filter_map(|job| Some((job, job.schedule.as_ref()?))) {
-            let id = hex::encode(&Sha256::digest(format!("{}\0{schedule}", job.name))[..16]);
-            if self.next.get(&id).is_none_or(|next| next.is_some_and(|next| next <= now)) {
+            let known = (config.source.endpoint.place(), format!("{}\0{schedule}", job.name));
+            if self.next.get(&known).is_none_or(|next| next.is_some_and(|next| next <= now)) {
+                let source = store.register_source(config, IfSilent::GoByAddress).await?;
+                let id = hex::encode(&Sha256::digest(format!("{}\0{}", known.1, source.source_id))[..16]);
                 follow(store, (config, job, schedule), &id, now).await?;
-                self.next.insert(id, schedule.next_after(now));
+                self.next.insert(known, schedule.next_after(now));
             }
         }
         Ok(())
@@ -69,11 +72,10 @@ async fn fire(
     (config, job, schedule): (&Config, &Job, &Schedule),
     key: String,
 ) -> mysql::Result<(String, Option<RunId>)> {
-    let busy = store.unended_runs().await?.into_iter().find(|run| run.job == job.name && !is_abandoned(run));
-    if let Some(run) = busy
-        && store.run_by_request(&key).await?.is_none()
-    {
-        return Ok((format!("skipped, since run {} had not ended", run.id), None));
+    for run in store.unended_runs().await?.iter().filter(|run| run.job == job.name && !is_abandoned(run)) {
+        if store.is_about_source(&run.binding, config).await? && store.run_by_request(&key).await?.is_none() {
+            return Ok((format!("skipped, since run {} had not ended", run.id), None));
+        }
     }
     match store.admit(config, job, &request(schedule.mode, key.clone())).await {
         Ok(run) => Ok(("queued a run".to_owned(), Some(run))),

@@ -42,6 +42,10 @@ impl Vigil {
     }
 
     async fn examine(&mut self, store: &Store, config: &Config, job: &Job, run: &Run) -> mysql::Result<()> {
+        // Its lock on the root table is on its own source.
+        if !store.is_about_source(&run.binding, config).await? {
+            return Ok(());
+        }
         // While the source is down, nothing could be resumed anyway.
         let Ok(holder) = lock_holder(config, job).await else { return Ok(()) };
         let holds_a_lock = holder.is_some_and(|holder| match holder.run {

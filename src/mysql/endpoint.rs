@@ -70,6 +70,17 @@ impl Endpoint {
         Self { database: database.to_owned(), ..self.clone() }
     }
 
+    /// The address with the schema: `db1:3306/shop`.
+    pub fn place(&self) -> String {
+        format!("{self}/{}", self.database)
+    }
+
+    /// Whether the address means another server on every machine.
+    pub fn is_local(&self) -> bool {
+        let is_loopback = self.host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
+        self.socket.is_some() || is_loopback || self.host.eq_ignore_ascii_case("localhost")
+    }
+
     /// A connection that reads SQL as the mysql client would: in the server's time zone and SQL mode.
     pub async fn connect(&self) -> Result<Connection> {
         Ok(self.connect_and("DO 0").await?.0)
@@ -81,7 +92,7 @@ impl Endpoint {
     }
 
     /// Sets the session up and runs `sql` in one round trip.
-    pub(super) async fn connect_and(&self, sql: &str) -> Result<(Connection, Vec<TextRow>)> {
+    pub async fn connect_and(&self, sql: &str) -> Result<(Connection, Vec<TextRow>)> {
         let attempt = async {
             let mut connection = self.options().connect().await?;
             let rows = query(&mut connection, format!("{NEUTRAL_SESSION}; {sql}")).await?;

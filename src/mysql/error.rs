@@ -7,7 +7,8 @@ use super::Endpoint;
 /// What a caller can do about an error.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorClass {
-    /// The connection is gone, or could not be made. Whatever was sent last may or may not have happened.
+    /// The connection is gone, could not be made, or leads to a server that takes no work just now. Whatever was sent
+    /// last may or may not have happened.
     Disconnected,
     /// A deadlock or a lock wait that timed out.
     Contention,
@@ -86,6 +87,8 @@ fn class_of(number: u16) -> ErrorClass {
     match number {
         // Too many connections, shutdown, network errors, a killed statement or connection, idle too long.
         1040 | 1053 | 1152 | 1154..=1161 | 1184 | 1203 | 1317 | 1927 | 4031 => ErrorClass::Disconnected,
+        // A failover: read-only or offline, and an account's limit of connections.
+        1290 | 1836 | 3032 | 1226 => ErrorClass::Disconnected,
         1020 | 1205 | 1213 | 1412 => ErrorClass::Contention,
         1062 | 1586 => ErrorClass::Duplicate,
         1044 | 1045 | 1095 | 1142 | 1143 | 1227 | 1345 | 1370 => ErrorClass::Denied,

@@ -1,6 +1,10 @@
 //! Quoting that means the same in every SQL mode.
 
 use itertools::Itertools;
+use sha2::{Digest, Sha256};
+
+/// The most characters in the name of a schema or a table.
+const LONGEST_NAME: usize = 64;
 
 pub fn ident(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
@@ -13,6 +17,16 @@ pub fn idents(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 pub fn qualified(schema: &str, name: &str) -> String {
     format!("{}.{}", ident(schema), ident(name))
+}
+
+/// A name made from another. Where it would be too long, a digest stands for the end of `name`.
+pub fn derived_name(prefix: &str, name: &str, suffix: &str) -> String {
+    let room = LONGEST_NAME - prefix.len() - suffix.len();
+    if name.chars().count() <= room {
+        return format!("{prefix}{name}{suffix}");
+    }
+    let start: String = name.chars().take(room - 9).collect();
+    format!("{prefix}{start}_{}{suffix}", hex::encode(&Sha256::digest(name)[..4]))
 }
 
 /// A string literal.
@@ -43,5 +57,13 @@ mod tests {
         assert_eq!(ident("a`b"), "`a``b`");
         assert_eq!(literal("it's"), "'it''s'");
         assert_eq!(literal("\\'"), "_utf8mb4 X'5c27'");
+    }
+
+    #[test]
+    fn derived_names_fit_and_stay_apart() {
+        assert_eq!(derived_name("", "orders", "__versions"), "orders__versions");
+        let [one, other] = ["1", "2"].map(|end| derived_name("", &("é".repeat(63) + end), "__versions"));
+        assert_eq!(one.chars().count(), LONGEST_NAME);
+        assert_ne!(one, other);
     }
 }

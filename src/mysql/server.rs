@@ -2,6 +2,13 @@ use std::fmt;
 
 use super::{Connection, Result, TextRow, query_one};
 
+/// An expression for what a server says of itself. Clones share an id, so that does not count alone.
+pub const IDENTITY: &str = "CONCAT(@@hostname, ':', @@port, ' (', \
+    /*!80000 'server_uuid ', @@server_uuid, */ /*M! 'server_id ', @@server_id, */ ')')";
+
+/// An expression for the server's time, in microseconds since 1970. It is exact in a session that is in UTC.
+pub const NOW_MICROS: &str = "CAST(UNIX_TIMESTAMP(NOW(6)) * 1000000 AS SIGNED)";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Flavor {
     #[strum(to_string = "MySQL")]

@@ -25,6 +25,9 @@ impl Notice {
         progress: &Progress,
     ) -> Self {
         let (occasion, how) = match state {
+            RunState::Done if exit_code == Run::INCOMPLETE => {
+                (Occasion::RunFailed, "has left something that was asked for".to_owned())
+            }
             RunState::Done => (Occasion::RunEnded, "is done".to_owned()),
             RunState::Failed => (Occasion::RunFailed, format!("failed: {}", cause(exit_code))),
             _ => (Occasion::RunEnded, "stopped before the end".to_owned()),
@@ -116,7 +119,7 @@ fn cause(exit_code: u8) -> &'static str {
     match exit_code {
         3 => "a check failed, or an approval is missing",
         4 => "the job is locked",
-        5 => "a copy differs from its source, or conflicts with an archived row",
+        5 => "a copy differs from its source, is missing, or conflicts with an archived row",
         _ => "its log has the error",
     }
 }

@@ -61,8 +61,15 @@ async fn work(
     contents: &mut Contents,
 ) -> Result<(), Failure> {
     let Plan { mode, force_triggers, .. } = builder.plan;
-    builder.plan.change_in(job).map_or(Ok(()), |change| Err(Failure::Other(change)))?;
-    let report = preflight::check(config, job, Scope { force_triggers, ..Scope::full(mode) }).await;
+    builder.plan.change_in(config, job).map_or(Ok(()), |change| Err(Failure::Other(change)))?;
+    let mut report = preflight::check(config, job, Scope { force_triggers, ..Scope::full(mode) }).await;
+    if force_triggers {
+        // Reviewers accept the triggers that they are shown, so the account must see them all.
+        let unforced = preflight::check(config, job, Scope::full(mode)).await.findings.into_iter();
+        let unseen =
+            unforced.filter(|finding| finding.code == Code::TriggersUnseen && !report.findings.contains(finding));
+        report.findings.splice(..0, unseen.collect::<Vec<_>>());
+    }
     contents.findings.clone_from(&report.findings);
     if let Some(finding) = report.errors().find(|finding| FORBID_COUNTING.contains(&finding.code)) {
         return Err(Failure::Other(format!("{}: {}", finding.subject, finding.message)));

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Relation;
 use crate::engine::{FamilySize, HeldReason, Pull, Statement};
 use crate::preflight::Finding;
-use crate::row::{Layout, Tuples};
+use crate::row::Layout;
 
 /// What a plan holds for its reviewers, beside its counts. It has keys, and no other value of any row.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -42,13 +42,6 @@ impl Definition {
 }
 
 impl Contents {
-    /// A root's key as the plan's list spells it. The error says what a key looks like.
-    pub fn spelling(&self, key: &str) -> Result<String, String> {
-        let Some(layout) = &self.root_layout else { return Ok(key.to_owned()) };
-        let mut keys = Tuples::default();
-        layout.parse_key(key, &mut keys).map(|()| layout.key_text(keys.get(0)))
-    }
-
     pub fn roots_held(&self) -> u64 {
         self.held.iter().map(|held| held.roots).sum()
     }

@@ -6,6 +6,7 @@ mod build;
 mod contents;
 mod dossier;
 mod estimate;
+mod lookup;
 mod record;
 mod restorable;
 mod upkeep;
@@ -14,8 +15,9 @@ pub use build::build;
 pub use contents::{Contents, Definition};
 pub use dossier::Dossier;
 pub use estimate::Estimate;
+pub use lookup::{Listing, look_up};
 pub use record::Record;
-pub use restorable::restorable;
+pub use restorable::{Restorable, restorable};
 pub use upkeep::{Look, pending, refresh};
 
 // The dashboard reads the source through these, and has no other way to the engine.

@@ -2,20 +2,31 @@ use itertools::Itertools;
 
 use super::{Failure, find};
 use crate::config::{Config, Job, Mode};
+use crate::engine::other_source;
+use crate::store::admission::Refusal;
+use crate::store::sources::IfSilent;
 use crate::store::{RestoreSelection, RunId, Store};
 
-/// Refuses a key or a run that cannot be what was meant, and gives the keys as the database spells them.
+/// What a restore is to take.
+pub struct Restorable {
+    /// With keys as the database spells them.
+    pub selection: RestoreSelection,
+    /// With the archive that has those roots, which the job may have left for another since.
+    pub config: Config,
+}
+
+/// Refuses a key or a run that cannot be what was meant.
 pub async fn restorable(
     store: &Store,
     config: &Config,
     job: &Job,
     asked: RestoreSelection,
-) -> Result<RestoreSelection, Failure> {
-    match asked {
-        RestoreSelection::Where(_) => Ok(asked),
-        RestoreSelection::Run(id) => check_run(store, job, id).await.map(|()| asked),
+) -> Result<Restorable, Failure> {
+    let (selection, archive) = match asked {
+        RestoreSelection::Where(_) => (asked, None),
+        RestoreSelection::Run(id) => (asked, Some(archive_of_run(store, config, job, id).await?)),
         RestoreSelection::Keys(typed) => {
-            let mut keys = Vec::new();
+            let mut roots = Vec::new();
             for key in &typed {
                 let root = find(store, config, job, key).await?;
                 if !root.in_archive && !root.in_source {
@@ -24,21 +35,33 @@ pub async fn restorable(
                         root.key, root.table
                     )));
                 }
-                keys.push(root.key);
+                roots.push(root);
             }
-            Ok(RestoreSelection::Keys(keys.into_iter().unique().collect()))
+            let archives = roots.iter().filter(|root| root.in_archive).map(|root| root.archive_schema.clone()).unique();
+            let archive = archives.at_most_one().map_err(|mut archives| {
+                Failure::Usage(format!(
+                    "these keys are in several archives ({}): restore those of each in turn",
+                    archives.join(", ")
+                ))
+            })?;
+            (RestoreSelection::Keys(roots.into_iter().map(|root| root.key).unique().collect()), archive)
         }
-    }
+    };
+    Ok(Restorable { selection, config: config.with_archive(archive.as_deref().unwrap_or(config.archive_schema())) })
 }
 
-async fn check_run(store: &Store, job: &Job, id: RunId) -> Result<(), Failure> {
+async fn archive_of_run(store: &Store, config: &Config, job: &Job, id: RunId) -> Result<String, Failure> {
     let run = if store.open_existing().await? { store.run(id).await? } else { None };
-    Err(Failure::Usage(match run {
-        None => format!("there is no run {id}"),
-        Some(run) if run.job != job.name => format!("run {id} belongs to job {}, not to {}", run.job, job.name),
-        Some(run) if run.mode != Mode::Archive => {
-            format!("run {id} was a {}, and only an archive run can be undone", run.mode)
-        }
-        Some(_) => return Ok(()),
-    }))
+    let run = run.ok_or_else(|| Failure::Usage(format!("there is no run {id}")))?;
+    if run.job != job.name {
+        return Err(Failure::Usage(format!("run {id} belongs to job {}, not to {}", run.job, job.name)));
+    } else if run.mode != Mode::Archive {
+        return Err(Failure::Usage(format!("run {id} was a {}, and only an archive run can be undone", run.mode)));
+    }
+    let own = store.recognize(config, IfSilent::Fail).await?;
+    if run.binding.source_id.as_ref().is_some_and(|source| *source != own.source_id) {
+        let why = other_source(&format!("the rows of run {id}"), run.binding.source_name(), &own.place());
+        return Err(Refusal::OtherSource(why).into());
+    }
+    Ok(run.binding.archive_schema)
 }

@@ -22,15 +22,22 @@ pub enum Look {
 pub async fn refresh(store: &Store, config: &Config, plan: Plan, look: Look) -> mysql::Result<Plan> {
     let job = match config.jobs.get(&plan.job) {
         _ if !plan.is_open() => return store.refresh_plan(plan, None, None).await,
-        Some(job) => job,
-        // That is not written down: a server with another config may share these tables, and know the job.
-        None => {
+        Some(job) if store.is_about_source(&plan.binding, config).await? => job,
+        // That is not written down: a server with another config may share these tables, and have the job and source.
+        job => {
             let plan = store.refresh_plan(plan, None, None).await?;
-            let reason = Some(format!("job {} is no longer in the config", plan.job));
+            let reason = Some(match job {
+                Some(_) => format!(
+                    "it is for the source {}, and the config names {}",
+                    plan.binding.source_name(),
+                    config.source.endpoint.place()
+                ),
+                None => format!("job {} is no longer in the config", plan.job),
+            });
             return Ok(if plan.is_open() { Plan { state: PlanState::Stale, reason, ..plan } } else { plan });
         }
     };
-    let (demand, change) = match (look, plan.change_in(job)) {
+    let (demand, change) = match (look, plan.change_in(config, job)) {
         (Look::Servers, None) => {
             let change = mysql::within(PATIENCE, store.change_under(&plan, config, job)).await?;
             (Some(store.plan_demand(config, job, plan.mode).await?), change)

@@ -7,6 +7,8 @@ use crate::config::{Config, Job};
 use crate::graph::Graph;
 use crate::mysql::{Flavor, ident, qualified};
 use crate::schema::Account;
+use crate::store::Store;
+use crate::store::history::{VERSIONS_PRIVILEGES, versions_table};
 
 /// GRANT statements: all that `archive`, `copy-only` and `purge` need, and what `restore` needs on top.
 #[derive(Debug, Default, Serialize)]
@@ -44,6 +46,7 @@ impl LeastGrants {
             destination: vec![
                 at_archive(flavors[1].replica_status_privilege(), "*.*"),
                 at_archive("SELECT, INSERT, UPDATE, DELETE, CREATE, CREATE VIEW", &tracking),
+                at_archive(Store::ACCOUNTS_PRIVILEGES, &format!("{}.*", ident(&config.accounts_schema))),
             ],
             for_restore: vec![at_source(flavors[0].replica_status_privilege(), "*.*")],
             triggers_unseen: false,
@@ -57,6 +60,7 @@ impl LeastGrants {
                 let privileges =
                     if *archive == config.job_schema { "TRIGGER" } else { "SELECT, INSERT, DELETE, TRIGGER" };
                 grants.destination.push(at_archive(privileges, &qualified(archive, &table)));
+                grants.destination.push(at_archive(VERSIONS_PRIVILEGES, &qualified(archive, &versions_table(&table))));
                 grants
                     .for_restore
                     .push(at_source(if triggered.contains(&table) { "INSERT, UPDATE" } else { "INSERT" }, &original));

@@ -37,6 +37,8 @@ pub struct Access {
     /// By index: a column that it does not hold.
     pub(super) columns_outside: HashMap<String, String>,
     pub(super) avoids_scans: Cell<bool>,
+    /// A query that stands in for the table.
+    stand_in: Option<String>,
 }
 
 impl Access {
@@ -61,12 +63,26 @@ impl Access {
             stride: Stride::default(),
             columns_outside,
             avoids_scans: Cell::new(false),
+            stand_in: None,
+        }
+    }
+
+    /// For reading by key, without locks, from a query that gives rows with the columns of `table`.
+    pub fn through_query(layout: Rc<Layout>, table: &Table, server: Server, query: String) -> Self {
+        Self { stand_in: Some(query), ..Self::without_key(layout, table, server) }
+    }
+
+    /// The table and one of its indexes, for a FROM clause.
+    pub(super) fn through(&self, index: &str) -> String {
+        match &self.stand_in {
+            Some(query) => format!("({query}) AS {}", ident(&self.layout.table)),
+            None => format!("{} FORCE INDEX ({})", ident(&self.layout.table), ident(index)),
         }
     }
 
     /// The table and the index of its key, for a FROM clause.
     pub fn through_key(&self) -> String {
-        format!("{} FORCE INDEX ({})", ident(&self.layout.table), ident(&self.key_index))
+        self.through(&self.key_index)
     }
 
     pub fn matcher<'a>(&self, fields: &'a [Field], ranges: Ranges) -> Matcher<'a> {

@@ -55,6 +55,11 @@ impl Layout {
         self.fields.iter().position(|field| field.name.eq_ignore_ascii_case(column))
     }
 
+    /// The places of these columns, or `None` if one of them does not travel.
+    pub fn positions(&self, columns: &[String]) -> Option<Vec<usize>> {
+        columns.iter().map(|column| self.position(column)).collect()
+    }
+
     /// The names of the columns in which two rows differ.
     pub fn differences(&self, one: &[u8], other: &[u8]) -> Vec<String> {
         let pairs = self.fields.iter().zip(values(one).zip(values(other)));

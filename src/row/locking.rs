@@ -36,7 +36,7 @@ impl Access {
 
     /// What follows FROM, for the rows that `condition` names by the fields `by`, and that meet `and` if there is one.
     pub fn rows_through(&self, index: &str, by: &[Field], condition: &str, and: Option<&str>, lock: Lock) -> String {
-        let table = format!("{} FORCE INDEX ({})", ident(&self.layout.table), ident(index));
+        let table = self.through(index);
         let and = and.map_or(String::new(), |and| format!(" AND {and}"));
         let plain = format!("{table} WHERE {condition}{and}");
         match self.columns_outside.get(index).filter(|_| lock != Lock::None) {

@@ -20,6 +20,51 @@ pub struct Marks {
     previous: Vec<u8>,
     suffix: Tuples,
     count: u64,
+    span: Span,
+}
+
+/// The start of the least and of the greatest of some keys, as bytes. Integers of one sign sort by value in that form.
+#[derive(Debug, Clone, Default)]
+pub struct Span {
+    pub low: Vec<u8>,
+    pub high: Vec<u8>,
+}
+
+impl Span {
+    /// As much of a key as the tracking tables keep.
+    const BYTES: usize = 40;
+
+    pub fn add(&mut self, key: &[u8]) {
+        let start = &key[..key.len().min(Self::BYTES)];
+        if self.low.is_empty() || *start < *self.low {
+            start.clone_into(&mut self.low);
+        }
+        if *start > *self.high {
+            start.clone_into(&mut self.high);
+        }
+    }
+
+    /// A condition on the columns `key_low` and `key_high` of a table with this alias.
+    pub fn overlaps(&self, alias: &str) -> String {
+        format!(
+            "{alias}.key_high >= X'{}' AND {alias}.key_low <= X'{}'",
+            hex::encode(&self.low),
+            hex::encode(&self.high)
+        )
+    }
+
+    /// Values for those two columns.
+    pub fn values(&self) -> String {
+        format!("X'{}', X'{}'", hex::encode(&self.low), hex::encode(&self.high))
+    }
+}
+
+impl<K: AsRef<[u8]>> FromIterator<K> for Span {
+    fn from_iter<I: IntoIterator<Item = K>>(keys: I) -> Self {
+        let mut span = Self::default();
+        keys.into_iter().for_each(|key| span.add(key.as_ref()));
+        span
+    }
 }
 
 impl Marks {
@@ -37,11 +82,25 @@ impl Marks {
         part.extend_from_slice(self.suffix.get(0));
         part.extend(mark);
         key.clone_into(&mut self.previous);
+        self.span.add(key);
         self.count += 1;
+    }
+
+    /// The keys that bound its span; none while it is empty.
+    pub fn ends(&self) -> impl Iterator<Item = &Vec<u8>> {
+        [&self.span.low, &self.span.high].into_iter().filter(|_| self.count > 0)
     }
 
     pub fn count(&self) -> u64 {
         self.count
+    }
+
+    pub fn keys(&self) -> Tuples {
+        let mut keys = Tuples::default();
+        for part in &self.parts {
+            unpack(part, |key, _| keys.push(key));
+        }
+        keys
     }
 
     pub fn parts(&self) -> &[Vec<u8>] {

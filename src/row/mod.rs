@@ -20,7 +20,7 @@ pub use digest::{Digest, Hash, hash};
 pub use field::{Field, Zone};
 pub use insert::{InsertError, Inserter};
 pub use layout::Layout;
-pub use marks::{Mark, Marks, mark_of, unpack};
+pub use marks::{Mark, Marks, Span, mark_of, unpack};
 pub use matching::{Condition, Matcher, Ranges};
 pub use read::{Lookup, Projection, Reader, Setting};
 pub use read_back::read_back;

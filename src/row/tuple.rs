@@ -97,6 +97,17 @@ impl Tuples {
         self.ends.push(self.bytes.len());
     }
 
+    /// Adds the values that a row has at these places as one tuple, unless one of them is NULL. Says whether it did.
+    pub fn push_projection(&mut self, row: &[u8], places: &[usize]) -> bool {
+        let parts = places.iter().map(|&place| values(row).nth(place).flatten());
+        let is_whole = parts.clone().all(|part| part.is_some());
+        if is_whole {
+            parts.for_each(|part| self.push_value(part));
+            self.end();
+        }
+        is_whole
+    }
+
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();

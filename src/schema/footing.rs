@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sqlx::Connection as _;
 
-use super::definitions;
-use crate::mysql::{self, Endpoint, ErrorClass, Flavor};
+use super::{Event, definitions, triggers};
+use crate::mysql::{self, Endpoint, ErrorClass, IDENTITY, NOW_MICROS};
 
 /// Which server and schema an address leads to, and how some tables are defined there.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -16,20 +16,27 @@ pub struct Footing {
     pub schema: String,
     /// A digest of each table's definition. A table that is not there is left out.
     pub tables: BTreeMap<String, String>,
+    /// The DELETE triggers on those tables, each with a digest of what it does.
+    #[serde(default)]
+    pub delete_triggers: Vec<String>,
+    /// The server's time at this reading, in microseconds since 1970.
+    #[serde(skip)]
+    pub now: i64,
 }
 
 impl Footing {
     pub async fn read(endpoint: &Endpoint, tables: &[&str]) -> mysql::Result<Self> {
-        let (mut connection, server) = endpoint.connect_data().await?;
-        // Clones share an id, so it does not count alone.
-        let id = if server.flavor == Flavor::MySql { "server_uuid" } else { "server_id" };
-        let own = format!("SET lock_wait_timeout = 2; SELECT @@hostname, @@port, @@{id}");
+        let (mut connection, _) = endpoint.connect_data().await?;
+        let own = format!("SET lock_wait_timeout = 2; SELECT {IDENTITY}, {NOW_MICROS}");
         let own = mysql::query_one(&mut connection, own).await?;
+        let triggers = triggers(&mut connection, &endpoint.database, tables).await?;
         let mut footing = Self {
             address: endpoint.to_string(),
-            server: format!("{}:{} ({id} {})", own.text(0), own.text(1), own.text(2)),
+            server: own.text(0),
             schema: endpoint.database.clone(),
             tables: BTreeMap::new(),
+            delete_triggers: triggers.iter().filter(|t| t.event == Event::Delete).map(|t| t.signature()).collect(),
+            now: own.parse(1)?,
         };
         for &table in tables {
             match definitions(&mut connection, &[table]).await {

@@ -115,6 +115,37 @@ pub async fn foreign_keys(
     Ok(found.into_values().filter(|key| !key.columns.is_empty()).sorted().collect())
 }
 
+/// The constraints that these tables have. It needs no PROCESS, and does not read their rules for ON DELETE.
+pub async fn outgoing_foreign_keys(
+    connection: &mut Connection,
+    schema: &str,
+    tables: &[&str],
+) -> mysql::Result<Vec<ForeignKey>> {
+    let statements = tables.iter().enumerate().map(|(place, table)| {
+        format!(
+            "SELECT {place}, constraint_name, column_name, referenced_table_schema, referenced_table_name, \
+             referenced_column_name FROM information_schema.key_column_usage WHERE table_schema = {} \
+             AND table_name = {} AND referenced_table_name IS NOT NULL ORDER BY constraint_name, ordinal_position",
+            literal(schema),
+            literal(table)
+        )
+    });
+    let rows = mysql::query(connection, { statements }.join("; ")).await?;
+    let key = |parts: &[mysql::TextRow]| {
+        Ok(ForeignKey {
+            schema: schema.to_owned(),
+            table: tables[parts[0].parse::<usize>(0)?].to_owned(),
+            name: parts[0].text(1),
+            columns: parts.iter().map(|part| part.text(2)).collect(),
+            referenced_schema: parts[0].text(3),
+            referenced_table: parts[0].text(4),
+            referenced_columns: parts.iter().map(|part| part.text(5)).collect(),
+            on_delete: DeleteRule::Restrict,
+        })
+    };
+    rows.chunk_by(|a, b| (a.bytes(0), a.bytes(1)) == (b.bytes(0), b.bytes(1))).map(key).collect()
+}
+
 pub(super) fn catalogue_table(mariadb: bool) -> &'static str {
     if mariadb { "information_schema.innodb_sys_foreign" } else { "information_schema.innodb_foreign" }
 }

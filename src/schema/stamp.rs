@@ -1,27 +1,41 @@
-//! Short texts that change when the catalogue does. Each takes one quick statement, where reading it takes several.
+//! Short texts that change when the catalogue does. Each takes one round trip, where reading it takes several.
+
+use itertools::Itertools;
 
 use super::foreign_key::catalogue_table;
+use super::trigger::BODY;
 use crate::mysql::{self, Connection, Flavor, literal};
 
-/// Changes with any trigger of the schema.
-pub async fn trigger_stamp(connection: &mut Connection, schema: &str) -> mysql::Result<String> {
-    Ok(mysql::query_one(connection, of_triggers(schema)).await?.text(0))
-}
+/// The statements whose answers make a stamp.
+pub struct Stamp(String);
 
-/// Changes with any trigger of the schema, and with any constraint of the server. It may be denied without PROCESS.
-pub async fn trigger_and_constraint_stamp(
-    connection: &mut Connection,
-    flavor: Flavor,
-    schema: &str,
-) -> mysql::Result<String> {
-    let constraints = summed("id, ref_name, n_cols, type", catalogue_table(flavor == Flavor::MariaDb));
-    let sql = format!("{}; {constraints}", of_triggers(schema));
-    Ok(mysql::query(connection, sql).await?.iter().map(|row| row.text(0) + ";").collect())
-}
+impl Stamp {
+    /// Changes with any trigger on the tables.
+    pub fn of_triggers(flavor: Flavor, schema: &str, tables: &[&str]) -> Self {
+        let of = |tables: &[&str]| {
+            let (schema, names) = (literal(schema), tables.iter().map(|table| literal(table)).join(", "));
+            let from = format!(
+                "information_schema.triggers WHERE event_object_schema = {schema} AND event_object_table IN ({names})"
+            );
+            summed(&format!("trigger_name, event_object_table, event_manipulation, {BODY}"), &from)
+        };
+        // MariaDB looks through the whole schema unless it is asked about one table.
+        let at_a_time = if flavor == Flavor::MariaDb { 1 } else { usize::MAX };
+        Self(tables.chunks(at_a_time).map(of).join("; "))
+    }
 
-fn of_triggers(schema: &str) -> String {
-    let from = format!("information_schema.triggers WHERE event_object_schema = {}", literal(schema));
-    summed("trigger_name, event_object_table, event_manipulation", &from)
+    /// Changes with any constraint of the server too. It may be denied without PROCESS.
+    pub fn and_constraints(self, flavor: Flavor) -> Self {
+        Self(format!(
+            "{}; {}",
+            self.0,
+            summed("id, ref_name, n_cols, type", catalogue_table(flavor == Flavor::MariaDb))
+        ))
+    }
+
+    pub async fn read(&self, connection: &mut Connection) -> mysql::Result<String> {
+        Ok(mysql::query(connection, &self.0).await?.iter().map(|row| row.text(0) + ";").collect())
+    }
 }
 
 fn summed(columns: &str, from: &str) -> String {

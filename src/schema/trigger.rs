@@ -4,11 +4,22 @@ use itertools::Itertools;
 
 use crate::mysql::{self, Connection, literal};
 
+pub(super) const BODY: &str = "LEFT(SHA2(CONCAT_WS(':', action_timing, action_statement), 256), 12)";
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Trigger {
     pub table: String,
     pub name: String,
     pub event: Event,
+    /// A digest of when it fires and what it does.
+    pub body: String,
+}
+
+impl Trigger {
+    /// A text that differs for any other trigger, and after an edit of this one.
+    pub fn signature(&self) -> String {
+        format!("{} on {} ({})", self.name, self.table, self.body)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
@@ -32,7 +43,7 @@ pub async fn triggers(connection: &mut Connection, schema: &str, tables: &[&str]
     }
     let mut statements = tables.iter().enumerate().map(|(place, table)| {
         format!(
-            "SELECT {place}, trigger_name, event_manipulation FROM information_schema.triggers \
+            "SELECT {place}, trigger_name, event_manipulation, {BODY} FROM information_schema.triggers \
              WHERE event_object_schema = {} AND event_object_table = {}",
             literal(schema),
             literal(table)
@@ -44,7 +55,12 @@ pub async fn triggers(connection: &mut Connection, schema: &str, tables: &[&str]
         // Recent MariaDB lets one trigger serve several events, and lists them all.
         let events =
             <Event as strum::IntoEnumIterator>::iter().filter(|event| row.text(2).contains(&event.to_string()));
-        found.extend(events.map(|event| Trigger { table: table.to_owned(), name: row.text(1), event }));
+        found.extend(events.map(|event| Trigger {
+            table: table.to_owned(),
+            name: row.text(1),
+            event,
+            body: row.text(3),
+        }));
     }
     found.sort();
     Ok(found)

@@ -1,6 +1,8 @@
 //! The one way in for a run, whoever asks for it.
 
+use super::binding::{RecordKind, bind};
 use super::plans::{PlanId, Wish};
+use super::sources::{IfSilent, Source};
 use super::{Json, Origin, RunId, RunOptions, Store};
 use crate::config::{Config, Job, Mode};
 use crate::mysql;
@@ -28,15 +30,30 @@ pub enum Refusal {
     /// Its plan does not allow this run, or not now.
     #[error("{0}")]
     Plan(String),
+    /// What was asked for is about another source than the config's.
+    #[error("{0}")]
+    OtherSource(String),
 }
 
 impl Store {
     /// Records a run as queued, if the review rule lets it. An executor takes it from there, unless it comes from a terminal.
     pub async fn admit(&self, config: &Config, job: &Job, request: &RunRequest) -> Result<RunId, Refusal> {
+        let source = self.register_source(config, IfSilent::GoByAddress).await?;
+        self.admit_for(config, job, &source, request).await
+    }
+
+    /// For a caller that has registered the source.
+    pub async fn admit_for(
+        &self,
+        config: &Config,
+        job: &Job,
+        source: &Source,
+        request: &RunRequest,
+    ) -> Result<RunId, Refusal> {
         let job_id = self.register_job(job, request.mode).await?;
         let RunRequest { mode, origin, plan_id, .. } = *request;
         let wish = Wish { mode, origin, plan_id, force_triggers: request.options.force_triggers };
-        let mut clearance = self.clear(config, job, wish).await?;
+        let mut clearance = self.clear(config, job, source, wish).await?;
         if let Some(earlier) = clearance.repeated(request).await? {
             return Ok(earlier);
         }
@@ -53,13 +70,21 @@ impl Store {
         .bind(&request.request_key)
         .bind(job.fingerprint())
         .bind(Json(&request.options));
-        let inserted = match clearance.transaction() {
-            Some(transaction) => insert.execute(transaction).await,
-            None => insert.execute(&self.pool).await,
+        let record = async |connection: &mut mysql::Connection| {
+            let id = insert.execute(&mut *connection).await?.last_insert_id().cast_signed();
+            bind(connection, (RecordKind::Run, id), source, (config, job)).await.map(|()| id)
         };
-        let inserted = inserted.map_err(mysql::Error::from)?;
+        let id = match clearance.transaction() {
+            Some(transaction) => record(transaction).await?,
+            None => {
+                let mut transaction = self.pool.begin().await.map_err(mysql::Error::from)?;
+                let id = record(&mut transaction).await?;
+                transaction.commit().await.map_err(mysql::Error::from)?;
+                id
+            }
+        };
         clearance.commit().await?;
-        Ok(inserted.last_insert_id().cast_signed())
+        Ok(id)
     }
 
     /// The job's id in `archiver_job`, if it has a row there.

@@ -1,6 +1,7 @@
 //! What people ask of a run. The run reads it from its own row, whichever process it is in.
 
-use super::{EventKind, Json, Pace, Run, RunId, Store, Wanted};
+use super::plans::PlanId;
+use super::{EventKind, Json, Pace, Run, RunId, Store, Wanted, event};
 use crate::mysql;
 
 impl Store {
@@ -40,5 +41,22 @@ pub(super) async fn withdraw(connection: &mut mysql::Connection, id: RunId, reas
          WHERE id = ? AND state = 'queued'",
     );
     update.bind(reason).bind(id).execute(connection).await?;
+    Ok(())
+}
+
+/// Asks whatever run is at work under a plan to stop after its current batch, and says why in its events.
+pub(super) async fn stop_runs_of_plan(
+    connection: &mut mysql::Connection,
+    plan: PlanId,
+    why: &str,
+) -> mysql::Result<()> {
+    let select = sqlx::query_as(
+        "SELECT id, job_id FROM rowferry_run WHERE plan_id = ? AND state IN ('running', 'paused') AND wanted <> 'stop'",
+    );
+    let runs: Vec<(RunId, i64)> = select.bind(plan).fetch_all(&mut *connection).await?;
+    for (id, job_id) in runs {
+        sqlx::query("UPDATE rowferry_run SET wanted = 'stop' WHERE id = ?").bind(id).execute(&mut *connection).await?;
+        event::add(connection, job_id, id, EventKind::Requested, &format!("Asked to stop, since {why}")).await?;
+    }
     Ok(())
 }

@@ -66,6 +66,12 @@ impl Ledger {
 }
 
 impl Store {
+    /// The keys of the roots that a pass will have another look at.
+    pub async fn held_for_now(&self, pass_id: i64) -> mysql::Result<Vec<String>> {
+        let sql = "SELECT root_key FROM rowferry_held WHERE pass_id = ? AND transient ORDER BY id";
+        Ok(sqlx::query_scalar(sql).bind(pass_id).fetch_all(&self.pool).await?)
+    }
+
     /// The first of the roots that a pass holds back.
     pub async fn held(&self, pass_id: i64, limit: u32) -> mysql::Result<Vec<Held>> {
         let sql = "SELECT root_key, reason, transient FROM rowferry_held WHERE pass_id = ? ORDER BY id LIMIT ?";

@@ -30,7 +30,7 @@ impl Store {
     }
 }
 
-async fn read(connection: &mut Connection, schema: &str, id: &str) -> mysql::Result<Layout> {
+pub(super) async fn read(connection: &mut Connection, schema: &str, id: &str) -> mysql::Result<Layout> {
     let sql = format!("SELECT layout FROM {schema}.rowferry_layout WHERE id = {}", literal(id));
     let rows = mysql::query(connection, sql).await?;
     let layout = rows.first().and_then(|row| serde_json::from_str(&row.text(0)).ok());

@@ -3,11 +3,13 @@
 use itertools::Itertools;
 
 use super::locks::Names;
+use super::sources::Source;
 use super::stored::json_literal;
 use super::trail::sort_form;
 use super::{BatchId, BatchState, Held, KeyPart, Manifest, Progress, Recorded, RunId, Timings};
 use crate::config::Mode;
 use crate::mysql::{self, Connection, ErrorClass, Server, ident, literal};
+use crate::row::Span;
 
 /// "Subquery returns more than 1 row": how the fence stops the statements after it.
 const FENCE_ERROR: u16 = 1242;
@@ -28,6 +30,16 @@ pub struct Rewrite {
     pub keys: bool,
 }
 
+/// A batch that is neither completed nor dropped.
+#[derive(Debug, Clone)]
+pub struct Unfinished {
+    pub id: BatchId,
+    /// Whether it was begun on the server that is the source now.
+    pub is_on_this_server: bool,
+    /// `None` for the schema of the tracking tables.
+    pub archive_schema: Option<String>,
+}
+
 /// All that changes when a batch ends.
 pub struct Completion<'a> {
     /// `None` where no root was left to make a batch of.
@@ -43,6 +55,11 @@ impl Ledger {
     pub fn new(schema: &str, server: Server, names: &Names, job_id: i64, pass_id: i64, run_id: RunId) -> Self {
         let fence = format!("SET @fence = (SELECT 1 UNION ALL SELECT 2 FROM DUAL WHERE NOT {})", names.still_owned());
         Self { schema: ident(schema), server, job_id, pass_id, run_id, fence }
+    }
+
+    /// The schema of the tracking tables, quoted.
+    pub fn schema(&self) -> &str {
+        &self.schema
     }
 
     /// The most bytes of root keys that one batch can record.
@@ -82,6 +99,12 @@ impl Ledger {
                 hex::encode(part),
             )
         });
+        let spans = manifest.tables.iter().zip(&manifest.copies).map(|(table, copies)| {
+            let span: Span = copies.written.ends().chain(copies.found.ends()).collect();
+            format!("({batch}, {}, {})", literal(&table.table), span.values())
+        });
+        let spans = Some(spans.format(", ").to_string()).filter(|spans| !spans.is_empty());
+        let spans = spans.map(|spans| format!("REPLACE INTO {schema}.rowferry_batch_span VALUES {spans}"));
         let roots = if rewrite.roots { format!(", {}", root_columns(&manifest.roots)) } else { String::new() };
         let mark = format!(
             "UPDATE {schema}.rowferry_batch SET state = {}, run_id = {run_id}, row_count = {}, byte_count = {}, \
@@ -92,7 +115,7 @@ impl Ledger {
             manifest.digest().map_or("NULL".to_owned(), |digest| literal(&digest)),
             json_literal(&manifest.tables),
         );
-        self.commit(connection, forget.into_iter().chain(keys).chain([mark])).await
+        self.commit(connection, forget.into_iter().chain(keys).chain(spans).chain([mark])).await
     }
 
     /// Marks the batch and advances the position in one transaction. It is safe to repeat.
@@ -132,23 +155,40 @@ impl Ledger {
             "BEGIN".to_owned(),
             format!(
                 "UPDATE {schema}.rowferry_batch FORCE INDEX (by_state) SET state = 3, completed_at = NOW(3) \
-                 WHERE job_id = {job_id} AND state = 0"
+                 WHERE job_id = {job_id} AND state = 0 AND pass_id = {pass_id}"
             ),
+            format!("DELETE FROM {schema}.rowferry_pass_roots WHERE pass_id = {pass_id}"),
             format!("UPDATE {schema}.rowferry_pass SET ended_at = NOW(3) WHERE id = {pass_id}"),
         ];
         let position = position.into_iter().flat_map(|position| self.position_changes(position));
         self.commit(connection, statements.into_iter().chain(position)).await
     }
 
-    /// The job's batches that are neither completed nor dropped. The last to commit its copies comes first: it may have
+    /// The job's unfinished batches on this source. The last to commit its copies comes first: it may have
     /// deleted a row on the strength of an earlier one's copy, which [`Self::adopted`] shows only once it is settled.
-    pub async fn unfinished(&self, connection: &mut Connection) -> mysql::Result<Vec<BatchId>> {
-        let Self { schema, job_id, .. } = self;
+    pub async fn unfinished(&self, connection: &mut Connection, source: &Source) -> mysql::Result<Vec<Unfinished>> {
+        let (Self { schema, job_id, .. }, source_id) = (self, &source.source_id);
         let sql = format!(
-            "SELECT b.id FROM {schema}.rowferry_batch b FORCE INDEX (by_state) WHERE b.job_id = {job_id} AND b.state IN (0, 1) \
-             ORDER BY (SELECT MAX(k.id) FROM {schema}.rowferry_batch_keys k WHERE k.batch_id = b.id) DESC, b.id"
+            "SELECT b.id, s.server, s.source_schema, NULLIF(p.archive_schema, '') \
+             FROM {schema}.rowferry_batch b FORCE INDEX (by_state) {} \
+             WHERE b.job_id = {job_id} AND b.state IN (0, 1) AND IFNULL(s.source_id = '{source_id}', TRUE) \
+             ORDER BY (SELECT MAX(k.id) FROM {schema}.rowferry_batch_keys k WHERE k.batch_id = b.id) DESC, b.id",
+            self.join_source()
         );
-        mysql::query(connection, sql).await?.iter().map(|row| row.parse(0)).collect()
+        let batch = |row: &mysql::TextRow| {
+            let is_on_this_server = row.text(1) == source.server && row.text(2) == source.source_schema;
+            Ok(Unfinished { id: row.parse(0)?, is_on_this_server, archive_schema: row.optional(3) })
+        };
+        mysql::query(connection, sql).await?.iter().map(batch).collect()
+    }
+
+    /// Joins to the batch `b` the binding `p` of its pass, and that one's source `s`.
+    fn join_source(&self) -> String {
+        format!(
+            "LEFT JOIN {0}.rowferry_binding p ON p.kind = 'pass' AND p.record_id = b.pass_id \
+             LEFT JOIN {0}.rowferry_source s ON s.server_id = p.server_id",
+            self.schema
+        )
     }
 
     /// Reads a batch, after any commit of it that is still under way.
@@ -162,15 +202,24 @@ impl Ledger {
         keys(connection, &self.schema, batch).await
     }
 
-    /// The keys that batches of any job found in the archive after the part `after` was written, and then deleted
-    /// from the source on the strength of that copy. Another job's unfinished batch may have.
-    pub async fn adopted(&self, connection: &mut Connection, after: i64) -> mysql::Result<Vec<KeyPart>> {
-        let (columns, schema, job_id) = (KeyPart::COLUMNS, &self.schema, self.job_id);
+    /// The keys that batches found in the archive after the part `after` was written, and then deleted from their
+    /// source on the strength of that copy. An unfinished batch of another job or source may have. Each list comes with
+    /// whether its source is this one.
+    pub async fn adopted(
+        &self,
+        connection: &mut Connection,
+        after: i64,
+        source: &Source,
+    ) -> mysql::Result<Vec<(KeyPart, bool)>> {
+        let (columns, Self { schema, job_id, .. }) = (KeyPart::COLUMNS, self);
+        let is_own = format!("IFNULL(s.source_id = '{}', TRUE)", source.source_id);
         let sql = format!(
-            "SELECT {columns} FROM {schema}.rowferry_batch_keys k STRAIGHT_JOIN {schema}.rowferry_batch b ON b.id = k.batch_id \
-             WHERE k.id > {after} AND k.found AND b.mode = 'archive' AND (b.state = 2 OR b.job_id <> {job_id})"
+            "SELECT {columns}, {is_own} FROM {schema}.rowferry_batch_keys k \
+             STRAIGHT_JOIN {schema}.rowferry_batch b ON b.id = k.batch_id {} \
+             WHERE k.id > {after} AND k.found AND b.mode = 'archive' AND (b.state = 2 OR b.job_id <> {job_id} OR NOT {is_own})",
+            self.join_source()
         );
-        mysql::query(connection, sql).await?.iter().map(KeyPart::read).collect()
+        mysql::query(connection, sql).await?.iter().map(|row| Ok((KeyPart::read(row)?, row.flag(4)))).collect()
     }
 
     /// The last root keys of the pass's latest batches. Some may lie beyond the position.

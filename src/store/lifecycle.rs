@@ -54,6 +54,12 @@ impl Run {
         Ok(Some(dead))
     }
 
+    /// Whether the tracking tables still have it, as they do unless they were loaded from an older dump.
+    pub async fn is_recorded(&self, connection: &mut Connection) -> mysql::Result<bool> {
+        let select = sqlx::query("SELECT 1 FROM rowferry_run WHERE id = ? AND created_at = ?");
+        Ok(select.bind(self.id).bind(self.created_at).fetch_optional(connection).await?.is_some())
+    }
+
     /// What is asked of the run. `None` once someone else has ended it.
     pub async fn orders(&self, connection: &mut Connection) -> mysql::Result<Option<(Wanted, Pace)>> {
         let sql = "SELECT wanted, IFNULL(pace, '{}') FROM rowferry_run WHERE id = ? AND state IN ('running', 'paused')";

@@ -14,6 +14,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0002_dashboard.sql"),
     include_str!("../../migrations/0003_unattended.sql"),
     include_str!("../../migrations/0004_review.sql"),
+    include_str!("../../migrations/0005_sources.sql"),
 ];
 
 const LOCK_SECONDS: u32 = 60;
@@ -23,7 +24,7 @@ impl Store {
         // Not from the pool: closing the connection is what frees the lock, whatever happens.
         let mut connection = self.endpoint.connect_tracking().await?;
         if version(&mut connection).await? < MIGRATIONS.len() {
-            apply(&mut connection).await?;
+            apply(&mut connection, &self.archive_schema).await?;
         }
         Ok(connection.close().await?)
     }
@@ -57,7 +58,7 @@ impl Store {
         };
         let found = version(&mut connection).await?;
         if (1..MIGRATIONS.len()).contains(&found) {
-            apply(&mut connection).await?;
+            apply(&mut connection, &self.archive_schema).await?;
         }
         connection.close().await?;
         Ok(found > 0)
@@ -78,7 +79,8 @@ async fn version(connection: &mut Connection) -> mysql::Result<usize> {
     Ok(found)
 }
 
-async fn apply(connection: &mut Connection) -> mysql::Result<()> {
+/// Takes the lock under which the tracking tables change their form. It lasts as long as the connection.
+pub(super) async fn lock(connection: &mut Connection) -> mysql::Result<()> {
     let lock = format!("SELECT GET_LOCK(CONCAT('rowferry:migrate:', LEFT(SHA2(DATABASE(), 256), 40)), {LOCK_SECONDS})");
     if !mysql::query_one(connection, lock).await?.flag(0) {
         return Err(mysql::Error::unexpected(format!(
@@ -86,9 +88,14 @@ async fn apply(connection: &mut Connection) -> mysql::Result<()> {
         )));
     }
     // The server frees the lock of a process that hangs here.
-    let prepare = "SET wait_timeout = 30; CREATE TABLE IF NOT EXISTS rowferry_migration (\
+    mysql::execute(connection, "SET wait_timeout = 30").await.map(drop)
+}
+
+async fn apply(connection: &mut Connection, archive_schema: &str) -> mysql::Result<()> {
+    lock(connection).await?;
+    let prepare = "CREATE TABLE IF NOT EXISTS rowferry_migration (\
         version INT NOT NULL PRIMARY KEY, applied_at DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP) ENGINE = InnoDB";
-    mysql::execute(connection, prepare).await?;
+    mysql::execute(connection, format!("SET @archive = {}; {prepare}", mysql::literal(archive_schema))).await?;
     for (done, migration) in MIGRATIONS.iter().enumerate().skip(version(connection).await?) {
         mysql::execute(
             connection,

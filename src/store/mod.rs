@@ -1,6 +1,8 @@
 //! All SQL on the tracking tables.
 
+mod accounts_schema;
 mod batch;
+mod binding;
 mod control;
 mod event;
 mod held;
@@ -12,6 +14,7 @@ mod moment;
 mod page;
 mod pass;
 mod progress;
+mod root_list;
 mod run;
 mod stored;
 
@@ -19,6 +22,7 @@ pub mod admission;
 pub mod audit_log;
 pub mod checkpoints;
 pub mod credentials;
+pub mod history;
 pub mod job_log;
 pub mod locks;
 pub mod plans;
@@ -26,27 +30,30 @@ pub mod queue;
 pub mod run_history;
 pub mod schedules;
 pub mod sign_ins;
+pub mod sources;
 pub mod tally;
 pub mod throughput;
 pub mod trail;
 pub mod users;
 pub mod validations;
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use sqlx::MySqlPool;
 use sqlx::pool::PoolConnection;
 
 pub use audit_log::Actor;
 pub use batch::{BatchId, BatchState, BatchTable, Copies, KeyPart, Manifest, Recorded, Timings};
+pub use binding::Binding;
 pub use event::EventKind;
 pub use held::Held;
-pub use ledger::{Completion, Ledger, Rewrite, archived_by};
+pub use ledger::{Completion, Ledger, Rewrite, Unfinished, archived_by};
 pub use lifecycle::Ending;
 pub use moment::Moment;
 pub use page::{Page, Slice};
-pub use pass::Pass;
-pub use progress::{Progress, TableProgress};
+pub use pass::{Pass, PassKey, is_ahead};
+pub use progress::{Note, Progress, TableProgress};
+pub use root_list::{ListPart, RootList};
 pub use run::{Origin, Pace, RestoreSelection, Run, RunId, RunOptions, RunState, Wanted};
 pub use stored::Json;
 
@@ -57,6 +64,10 @@ use crate::mysql::{self, Endpoint};
 #[derive(Clone)]
 pub struct Store {
     endpoint: Endpoint,
+    accounts_schema: String,
+    /// As `rowferry_binding` names it.
+    archive_schema: String,
+    recognized: Arc<Mutex<Option<sources::Recognized>>>,
     pool: MySqlPool,
     /// The same pool, for as long as its own hook may look at it.
     _counted: Arc<MySqlPool>,
@@ -80,7 +91,14 @@ impl Store {
             });
             options.connect_lazy_with((*plain.connect_options()).clone())
         });
-        Self { endpoint, pool: MySqlPool::clone(&counted), _counted: counted }
+        Self {
+            endpoint,
+            accounts_schema: config.accounts_schema.clone(),
+            archive_schema: binding::stored_archive(config).to_owned(),
+            recognized: Arc::default(),
+            pool: MySqlPool::clone(&counted),
+            _counted: counted,
+        }
     }
 
     /// Says goodbye on every connection, so that the server logs no aborted ones.

@@ -1,47 +1,122 @@
-use super::{Json, Run};
-use crate::config::Job;
+use sha2::{Digest, Sha256};
+use sqlx::Connection as _;
+
+use super::binding::{RecordKind, bind, join_binding};
+use super::plans::PlanId;
+use super::sources::Source;
+use super::{Json, Ledger, RestoreSelection, Run, Store};
+use crate::config::{Config, Job, Mode};
 use crate::mysql::{self, Connection};
 
+/// How far a server's clock may step back, or lag behind its predecessor's, in microseconds.
+const CLOCK_TOLERANCE: i64 = 5_000_000;
+
 /// One sweep over the root table, with one fixed clock.
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct Pass {
     pub id: i64,
     /// What `NOW()` is in the filter, in microseconds since 1970.
     pub clock: i64,
+    /// `None` also after a change of server, which may have rows before the position that the last one had lost.
     pub position: Option<String>,
-    #[sqlx(skip)]
     pub resumed: bool,
+    /// Whether its earlier runs worked on another server than the present one, or on one that is not known.
+    pub server_changed: bool,
+}
+
+/// All that decides which rows a pass takes. A run resumes a pass only if none of it has changed.
+#[derive(Clone, Copy)]
+pub struct PassKey<'a> {
+    pub config: &'a Config,
+    pub job: &'a Job,
+    pub source: &'a Source,
+    pub mode: Mode,
+    pub plan_id: Option<PlanId>,
+    pub restore: Option<&'a RestoreSelection>,
+}
+
+/// Whether a clock that was fixed earlier lies in the future of a server's, which has then been set back since.
+pub fn is_ahead(clock: i64, now: i64) -> bool {
+    clock > now + CLOCK_TOLERANCE
+}
+
+impl PassKey<'_> {
+    fn fingerprint(&self) -> String {
+        let databases = [&self.config.source, &self.config.destination].map(|side| &side.endpoint.database);
+        let parts = serde_json::json!([self.job.fingerprint(), self.mode, self.plan_id, self.restore, databases]);
+        hex::encode(Sha256::digest(parts.to_string()))
+    }
+
+    /// The job's latest pass on the source, if it is unfinished and fits. `now` is the time on the server that is read.
+    async fn resumable(&self, connection: &mut Connection, job_id: i64, now: i64) -> mysql::Result<Option<Pass>> {
+        let select = sqlx::query_as(concat!(
+            "SELECT p.id, p.clock, p.position, bound_source.server, p.fingerprint = ? AND p.ended_at IS NULL \
+             FROM rowferry_pass p",
+            join_binding!("pass", "p.id"),
+            " WHERE p.job_id = ? AND IFNULL(bound_source.source_id = ?, TRUE) ORDER BY p.id DESC LIMIT 1"
+        ));
+        let select = select.bind(self.fingerprint()).bind(job_id).bind(&self.source.source_id);
+        let latest: Option<(i64, i64, Option<String>, Option<String>, bool)> =
+            select.fetch_optional(connection).await?;
+        let resumable = latest.filter(|&(_, clock, .., fits)| fits && !is_ahead(clock, now));
+        Ok(resumable.map(|(id, clock, position, server, _)| {
+            let server_changed = server.as_ref() != Some(&self.source.server);
+            Pass { id, clock, position: position.filter(|_| !server_changed), resumed: true, server_changed }
+        }))
+    }
+}
+
+impl Store {
+    /// The pass that a run would resume.
+    pub async fn resumable_pass(&self, key: PassKey<'_>, now: i64) -> mysql::Result<Option<Pass>> {
+        let Some(job_id) = self.job_id(&key.job.name).await? else { return Ok(None) };
+        key.resumable(&mut *self.connection().await?, job_id, now).await
+    }
 }
 
 impl Run {
-    /// Joins the job's unfinished pass if it has this fingerprint, or else starts a new one at `clock`.
+    /// Joins the unfinished pass that fits, or else starts a new one, at the plan's clock if there is one.
     pub async fn join_pass(
         &self,
         connection: &mut Connection,
-        (job, archive_schema): (&Job, &str),
-        fingerprint: &str,
-        clock: i64,
+        key: PassKey<'_>,
+        plan_clock: Option<i64>,
+        now: i64,
     ) -> mysql::Result<Pass> {
-        let unfinished = sqlx::query_as(
-            "SELECT id, clock, position FROM rowferry_pass WHERE fingerprint = ? AND ended_at IS NULL \
-             AND id = (SELECT MAX(id) FROM rowferry_pass WHERE job_id = ?)",
-        );
-        let pass = match unfinished.bind(fingerprint).bind(self.job_id).fetch_optional(&mut *connection).await? {
-            Some(pass) => Pass { resumed: true, ..pass },
+        let (PassKey { config, job, source, .. }, mut transaction) = (key, connection.begin().await?);
+        let pass = match key.resumable(&mut transaction, self.job_id, now).await? {
+            Some(pass) => pass,
             None => {
                 let sql = "INSERT INTO rowferry_pass (job_id, mode, definition, fingerprint, clock, archive_schema) \
                     VALUES (?, ?, ?, ?, ?, ?)";
+                let clock = plan_clock.unwrap_or(now);
                 let insert = sqlx::query(sql).bind(self.job_id).bind(self.mode).bind(Json(job.definition()));
-                let inserted =
-                    insert.bind(fingerprint).bind(clock).bind(archive_schema).execute(&mut *connection).await?;
-                Pass { id: inserted.last_insert_id().cast_signed(), clock, position: None, resumed: false }
+                let insert = insert.bind(key.fingerprint()).bind(clock).bind(config.archive_schema());
+                let id = insert.execute(&mut *transaction).await?.last_insert_id().cast_signed();
+                bind(&mut transaction, (RecordKind::Pass, id), source, (config, job)).await?;
+                Pass { id, clock, position: None, resumed: false, server_changed: false }
             }
         };
-        sqlx::query("UPDATE rowferry_run SET pass_id = ? WHERE id = ?")
-            .bind(pass.id)
-            .bind(self.id)
-            .execute(connection)
-            .await?;
+        let join = sqlx::query("UPDATE rowferry_run SET pass_id = ? WHERE id = ?");
+        join.bind(pass.id).bind(self.id).execute(&mut *transaction).await?;
+        bind(&mut transaction, (RecordKind::Run, self.id), source, (config, job)).await?;
+        transaction.commit().await?;
         Ok(pass)
+    }
+}
+
+impl Ledger {
+    /// Hands the pass over to another server, once the batches of the last one are settled.
+    pub async fn change_server(&self, connection: &mut Connection, source: &Source) -> mysql::Result<()> {
+        let Self { schema, pass_id, .. } = self;
+        let statements = [
+            "BEGIN".to_owned(),
+            format!("UPDATE {schema}.rowferry_pass SET position = NULL WHERE id = {pass_id}"),
+            format!(
+                "UPDATE {schema}.rowferry_binding SET server_id = '{}' WHERE kind = 'pass' AND record_id = {pass_id}",
+                source.server_id
+            ),
+        ];
+        self.commit(connection, statements.into_iter()).await
     }
 }

@@ -19,6 +19,32 @@ pub struct Progress {
     pub seconds_left: Option<u64>,
     /// In copy order.
     pub tables: Vec<TableProgress>,
+    pub notes: Vec<Note>,
+}
+
+/// Something that happens to some rows beside their move, such as an older copy that goes to a versions table.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Note {
+    pub text: String,
+    pub rows: u64,
+    /// Whether the rows were asked for, and stay behind.
+    pub is_shortfall: bool,
+}
+
+impl Note {
+    /// Adds its rows to the note of the same text, if there is one.
+    pub fn add_to(self, notes: &mut Vec<Self>) {
+        match notes.iter_mut().find(|note| note.text == self.text) {
+            Some(note) => note.rows += self.rows,
+            None => notes.push(self),
+        }
+    }
+}
+
+impl std::fmt::Display for Note {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({}).", self.text, crate::wording::with_noun(self.rows, "row"))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

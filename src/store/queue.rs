@@ -57,7 +57,10 @@ impl Store {
     pub async fn resumable_runs(&self) -> mysql::Result<Vec<Run>> {
         let sql = format!(
             "{} WHERE r.state = 'stopped' AND r.interrupted AND r.wanted <> 'stop' AND r.origin <> 'terminal' \
-             AND NOT EXISTS (SELECT 1 FROM rowferry_run later WHERE later.job_id = r.job_id AND later.id > r.id \
+             AND NOT EXISTS (SELECT 1 FROM rowferry_run later \
+             LEFT JOIN rowferry_binding lb ON lb.kind = 'run' AND lb.record_id = later.id \
+             LEFT JOIN rowferry_source ls ON ls.server_id = lb.server_id \
+             WHERE later.job_id = r.job_id AND later.id > r.id AND IFNULL(ls.source_id = bound_source.source_id, TRUE) \
              AND (later.started_at IS NOT NULL OR later.request_key = CONCAT('resume:', r.id)))",
             Run::SELECT
         );
@@ -74,9 +77,16 @@ impl Store {
         );
         let insert = insert.bind(run.job_id).bind(run.plan_id).bind(run.mode).bind(run.origin).bind(&run.requested_by);
         let insert = insert.bind(format!("resume:{}", run.id)).bind(&run.job_fingerprint).bind(Json(&*run.options));
-        let Some(id) = first(insert.bind(run.wanted).bind(Json(&*run.pace)).execute(&self.pool).await)? else {
+        let mut transaction = self.pool.begin().await?;
+        let Some(id) = first(insert.bind(run.wanted).bind(Json(&*run.pace)).execute(&mut *transaction).await)? else {
             return Ok(None);
         };
+        let bind = sqlx::query(
+            "INSERT INTO rowferry_binding SELECT kind, ?, server_id, archive_schema, verification \
+             FROM rowferry_binding WHERE kind = 'run' AND record_id = ?",
+        );
+        bind.bind(id).bind(run.id).execute(&mut *transaction).await?;
+        transaction.commit().await?;
         let reason = format!("It was interrupted. Run {id} resumes its work.");
         sqlx::query("UPDATE rowferry_run SET reason = ? WHERE id = ?")
             .bind(reason)

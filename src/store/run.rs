@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
+use super::binding::{binding_columns, join_binding};
 use super::stored::stored_as_text;
-use super::{Json, Moment, Progress, Store};
+use super::{Binding, Json, Moment, Progress, Store};
 use crate::config::Mode;
 use crate::mysql;
 
@@ -95,6 +96,8 @@ pub struct RunOptions {
     pub force_triggers: bool,
     pub skip_verify: bool,
     pub skip_preflight: bool,
+    /// A restore also takes rows that have changed in the archive since they were verified.
+    pub accept_changed: bool,
     /// What a restore takes.
     pub restore: Option<RestoreSelection>,
 }
@@ -124,6 +127,9 @@ pub struct Run {
     pub requested_by: String,
     #[serde(skip)]
     pub job_fingerprint: String,
+    #[serde(flatten)]
+    #[sqlx(flatten)]
+    pub binding: Binding,
     pub options: Json<RunOptions>,
     pub wanted: Wanted,
     pub pace: Json<Pace>,
@@ -146,11 +152,18 @@ pub struct Run {
 
 impl Run {
     /// Selects every field, from `rowferry_run r` and `archiver_job j`. Append WHERE and ORDER BY.
-    pub(super) const SELECT: &str = "SELECT r.id, r.job_id, j.job_name AS job, r.pass_id, r.plan_id, r.mode, r.state, \
+    pub(super) const SELECT: &str = concat!(
+        "SELECT r.id, r.job_id, j.job_name AS job, r.pass_id, r.plan_id, r.mode, r.state, \
         r.origin, r.requested_by, r.job_fingerprint, r.options, r.wanted, IFNULL(r.pace, '{}') AS pace, r.reason, \
         r.exit_code, r.interrupted, IFNULL(r.progress, '{}') AS progress, r.host, r.pid, r.token, r.created_at, \
-        r.started_at, r.ended_at, TIMESTAMPDIFF(MICROSECOND, r.heartbeat_at, NOW(3)) DIV 1000 AS heartbeat_age_ms \
-        FROM rowferry_run r STRAIGHT_JOIN archiver_job j ON j.id = r.job_id";
+        r.started_at, r.ended_at, TIMESTAMPDIFF(MICROSECOND, r.heartbeat_at, NOW(3)) DIV 1000 AS heartbeat_age_ms, ",
+        binding_columns!(),
+        " FROM rowferry_run r STRAIGHT_JOIN archiver_job j ON j.id = r.job_id",
+        join_binding!("run", "r.id")
+    );
+
+    /// The exit code of a restore that has finished, and has left something that was asked for.
+    pub const INCOMPLETE: u8 = 7;
 
     /// How the reason of a running run begins if it moves all the same.
     pub const SLOWED: &str = "slowed down: ";
@@ -158,6 +171,10 @@ impl Run {
     /// Why a running run starts no batch.
     pub fn waits_for(&self) -> Option<&str> {
         self.reason.as_deref().filter(|reason| self.state == RunState::Running && !reason.starts_with(Self::SLOWED))
+    }
+
+    pub fn is_incomplete(&self) -> bool {
+        self.exit_code == Some(Self::INCOMPLETE.cast_signed())
     }
 
     /// Whether it claims to be at work, but has given no sign of life for some time.

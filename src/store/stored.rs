@@ -5,6 +5,9 @@ use serde::de::DeserializeOwned;
 use sqlx::error::BoxDynError;
 use sqlx::mysql::{MySql, MySqlTypeInfo, MySqlValueRef};
 
+use super::BatchTable;
+use crate::mysql::{self, TextRow};
+
 /// Lets sqlx read and bind a type through its `FromStr` and `Display`.
 macro_rules! stored_as_text {
     ($($name:ty),+) => {$(
@@ -71,7 +74,13 @@ impl<T: Serialize> sqlx::Encode<'_, MySql> for Json<T> {
     }
 }
 
+/// A batch's `tables`, from an answer whose first column is the batch's id.
+pub(super) fn parse_tables(row: &TextRow, column: usize) -> mysql::Result<Vec<BatchTable>> {
+    serde_json::from_str(&row.optional(column).unwrap_or_else(|| "[]".to_owned()))
+        .map_err(|_| mysql::Error::unexpected(format!("the ledger's entry for batch {} is damaged", row.text(0))))
+}
+
 /// A value as a JSON string literal, for statements that are sent several at a time and so cannot bind it.
 pub(super) fn json_literal(value: &impl Serialize) -> String {
-    crate::mysql::literal(&serde_json::to_string(value).expect("plain data serializes"))
+    mysql::literal(&serde_json::to_string(value).expect("plain data serializes"))
 }

@@ -4,12 +4,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::{AssertSqlSafe, QueryBuilder};
 
-use super::{Json, Moment, Page, Slice, Store};
-use crate::config::{Job, Mode};
+use super::binding::{RecordKind, bind, binding_columns, join_binding};
+use super::sources::IfSilent;
+use super::{Binding, Json, Moment, Page, Slice, Store};
+use crate::config::{Config, Job, Mode};
 use crate::mysql;
 
-const SELECT: &str = "SELECT id, job, job_fingerprint, mode, IF(errors, 'failed', 'passed') AS state, errors, warnings, \
-    requested_by, at FROM rowferry_validation";
+const SELECT: &str = concat!(
+    "SELECT id, job, job_fingerprint, mode, IF(errors, 'failed', 'passed') AS state, errors, warnings, \
+    requested_by, at, ",
+    binding_columns!(),
+    " FROM rowferry_validation",
+    join_binding!("validation", "id")
+);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, sqlx::FromRow, schemars::JsonSchema)]
 pub struct Validation {
@@ -17,6 +24,9 @@ pub struct Validation {
     pub job: String,
     /// The job's fingerprint at that time.
     pub job_fingerprint: String,
+    #[serde(flatten)]
+    #[sqlx(flatten)]
+    pub binding: Binding,
     pub mode: Mode,
     /// `passed` or `failed`.
     pub state: String,
@@ -26,10 +36,23 @@ pub struct Validation {
     pub at: Moment,
 }
 
+impl Validation {
+    /// Why it says nothing about the job as the config has it now.
+    pub fn outdated(&self, config: &Config, job: &Job) -> Option<String> {
+        if self.job_fingerprint != job.fingerprint() {
+            return Some("the job has been edited since".to_owned());
+        } else if !self.binding.is_at(&config.source.endpoint) {
+            let (then, now) = (self.binding.source_name(), config.source.endpoint.place());
+            return Some(format!("it checked {then}, and the source is now {now}"));
+        }
+        self.binding.other_archive(config)
+    }
+}
+
 impl Store {
     pub async fn add_validation(
         &self,
-        job: &Job,
+        (config, job): (&Config, &Job),
         mode: Mode,
         requested_by: &str,
         (errors, warnings): (usize, usize),
@@ -41,7 +64,12 @@ impl Store {
         );
         let insert = insert.bind(&job.name).bind(job.fingerprint()).bind(mode).bind(requested_by);
         let insert = insert.bind(errors as u64).bind(warnings as u64).bind(Json(report));
-        Ok(insert.execute(&self.pool).await?.last_insert_id().cast_signed())
+        let source = self.register_source(config, IfSilent::GoByAddress).await?;
+        let mut transaction = self.pool.begin().await?;
+        let id = insert.execute(&mut *transaction).await?.last_insert_id().cast_signed();
+        bind(&mut transaction, (RecordKind::Validation, id), &source, (config, job)).await?;
+        transaction.commit().await?;
+        Ok(id)
     }
 
     pub async fn validations(&self, job: &str, slice: Slice) -> mysql::Result<Page<Validation>> {

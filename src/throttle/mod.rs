@@ -103,8 +103,7 @@ impl Throttle {
         Self {
             processing: job.processing.clone(),
             most_workers: connections.saturating_sub(3).max(1),
-            // A restore is asked for by someone who needs the rows now.
-            window: job.window.clone().filter(|_| mode != Mode::Restore),
+            window: job.window_for(mode).cloned(),
             closed: None,
             replicas: (writes_to_source && config.replication.enabled).then(|| ReplicaGate::new(&config.replication)),
             watched: writes_to_source.then_some(if config.replication.enabled {
@@ -168,6 +167,11 @@ impl Throttle {
         self.most_workers
     }
 
+    pub fn is_window_open(&self) -> bool {
+        self.window.as_ref().is_none_or(|window| window.is_open(Timestamp::now()))
+    }
+
+    /// It connects again when it next has to ask.
     pub async fn close(&mut self) {
         self.gauge.close().await;
         if let Some(replicas) = &mut self.replicas {
@@ -192,12 +196,8 @@ impl Throttle {
         let now = Timestamp::now();
         let window = self.window.as_ref().filter(|window| !window.is_open(now))?;
         if self.closed.as_ref().is_none_or(|(until, _)| now >= *until) {
-            let opening = window.next_opening(now);
-            let until = opening.as_ref().map(|time| time.strftime(" until %a %H:%M").to_string()).unwrap_or_default();
-            self.closed = Some((
-                opening.map_or(now, |time| time.timestamp()),
-                format!("the window is closed{until}; it is open {window}"),
-            ));
+            self.closed =
+                Some((window.next_opening(now).map_or(now, |time| time.timestamp()), window.why_closed(now)?));
         }
         self.closed.as_ref().map(|(_, reason)| Wait::hold(reason.clone()))
     }

@@ -27,11 +27,14 @@ impl Plan {
             }
             PlanState::InReview => {
                 let missing = u64::from(self.approvals_needed).saturating_sub(self.approvals.len() as u64);
+                let advice =
+                    if self.started_at.is_some() { "Its run had started, and cannot go on until then." } else { "" };
                 let noun = if self.approvals.is_empty() { "approval" } else { "more approval" };
-                standing("In review", Tone::Warn, &format!("It needs {}", with_noun(missing, noun)), "")
+                standing("In review", Tone::Warn, &format!("It needs {}", with_noun(missing, noun)), advice)
             }
             PlanState::Approved if approvers.is_empty() => standing("Approved", Tone::Good, "It needs no approval", ""),
             PlanState::Approved => standing("Approved", Tone::Good, &format!("Approved by {approvers}"), ""),
+            PlanState::Rejected if self.started_at.is_some() => standing("Rejected", Tone::Warn, reason, PARTLY_DONE),
             PlanState::Rejected => standing("Rejected", Tone::Plain, reason, NOTHING_DONE),
             PlanState::Stale => standing("Stale", Tone::Plain, reason, NOTHING_DONE),
             PlanState::Failed => standing("Failed", Tone::Bad, reason, NOTHING_DONE),
@@ -77,3 +80,4 @@ impl Rule {
 }
 
 const NOTHING_DONE: &str = "Nothing was deleted under it. To go ahead, propose a new plan.";
+const PARTLY_DONE: &str = "Its run had started, and cannot go on. The record shows what it deleted.";

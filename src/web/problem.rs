@@ -111,7 +111,7 @@ impl From<Refusal> for Problem {
             Refusal::Database(error) => error.into(),
             Refusal::NeedsPlan(why) => Self::forbidden(why),
             Refusal::NoSuchPlan(_) => Self::not_found(refusal.to_string()),
-            Refusal::Plan(why) => Self::conflict(why),
+            Refusal::Plan(why) | Refusal::OtherSource(why) => Self::conflict(why),
         }
     }
 }

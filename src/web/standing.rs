@@ -2,6 +2,7 @@
 
 use super::filters::span;
 use crate::config::Mode;
+use crate::mysql::Endpoint;
 use crate::store::{Moment, Run, RunState, Wanted};
 use crate::wording::with_noun;
 
@@ -60,8 +61,19 @@ impl Run {
             }
             (RunState::Stopped, _) => standing("Stopped", Tone::Plain, or_reason("Stopped before the end"), UNFINISHED),
             (RunState::Failed, _) => standing("Failed", Tone::Bad, or_reason("No reason was recorded"), FAILED),
+            (RunState::Done, _) if self.is_incomplete() => {
+                standing("Incomplete", Tone::Warn, or_reason(""), INCOMPLETE)
+            }
+            (RunState::Done, _) if self.mode == Mode::Restore && self.progress.rows == 0 => {
+                standing("Nothing to do", Tone::Plain, "These roots have all been restored already", "")
+            }
             (RunState::Done, _) => standing("Done", Tone::Good, &self.outcome(), ""),
         }
+    }
+
+    /// Its source, if that is at another address than this one, or has another schema.
+    pub(super) fn other_source(&self, own: &Endpoint) -> Option<&str> {
+        self.binding.source.as_deref().filter(|_| !self.binding.is_at(own))
     }
 
     /// How much is done, from 0 to 100, once the roots have been counted.
@@ -112,5 +124,7 @@ const LATE: &str = "An executor takes a run as soon as the job is free. \
     If none does, check that a `rowferry serve` is running without `--no-executor`.";
 const PAUSED: &str = "No transaction is open and no row is locked while it waits.";
 const UNFINISHED: &str = "Each family has moved whole or not at all, and the next run starts where this one ended.";
+const INCOMPLETE: &str = "What was not restored is unchanged in the archive, and the reasons are below. \
+    Once a cause is gone, restore the same roots again.";
 const FAILED: &str = "Completed batches stand, and each family has moved whole or not at all. \
     Put the cause right and run the job again: it carries on from here.";

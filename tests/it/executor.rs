@@ -123,7 +123,7 @@ fn a_queued_run_is_refused_if_its_checks_fail_or_its_job_has_changed() {
     w.config["jobs"]["job"]["where"] = json!("1=1");
     let _executor = w.start_args(&["serve", "--executor-only"]);
     let refused = site.api("viewer").wait_for_state(&run, "failed");
-    assert!(refused["reason"].as_str().unwrap().contains("changed in the config"), "{refused}");
+    assert!(refused["reason"].as_str().unwrap().contains("filter or relations have changed"), "{refused}");
     w.destination.sql("DROP TABLE parcels");
     let refused = site.api("viewer").wait_for_state(&launch(&site, "job"), "failed");
     assert!(refused["reason"].as_str().unwrap().contains("parcels") && refused["exit_code"] == 3, "{refused}");

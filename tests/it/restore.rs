@@ -88,7 +88,7 @@ fn a_source_row_with_the_same_key_is_never_overwritten() {
     let (w, _) = archived_shop(9);
     w.source.load("INSERT INTO orders (id, status, note) VALUES (1, 'open', 'new')");
     let before = (w.rows(&w.source), w.rows(&w.destination));
-    w.run("restore --key 1 --yes").assert_code(5).assert_says("row 1 of orders");
+    w.run("restore --key 1 --yes").assert_code(7).assert_says("row 1 of orders");
     assert_eq!((w.rows(&w.source), w.rows(&w.destination)), before);
 }
 
@@ -168,7 +168,7 @@ fn a_row_of_two_jobs_comes_back_with_the_second_in_either_order() {
 #[test]
 fn a_row_is_not_left_to_a_job_that_would_not_bring_back_its_children() {
     let (w, original) = two_jobs("block");
-    restore_first_root(&w, "films").assert_ok().assert_says("1 root held back").assert_says("same command again");
+    restore_first_root(&w, "films").assert_code(7).assert_says("1 root held back").assert_says("same command again");
     restore_first_root(&w, "job").assert_ok();
     restore_first_root(&w, "films").assert_ok();
     assert_all_back(&w, &original);
@@ -183,7 +183,7 @@ fn replies_come_back_after_what_they_answer() {
     let original = w.rows(&w.source);
     w.run("archive").assert_ok();
     w.run("find --key 2").assert_ok().assert_says("is in the archive").assert_says("by run 1");
-    w.run("restore --key 2 --yes").assert_ok().assert_says("still in the archive");
+    w.run("restore --key 2 --yes").assert_code(7).assert_says("still in the archive");
     assert_eq!(w.source.count("notes"), 1);
     w.run("restore --key 9 --yes").assert_ok();
     assert_all_back(&w, &original);
@@ -200,7 +200,7 @@ fn a_family_whose_lookup_row_is_gone_stays_in_the_archive_and_the_rest_come_back
     w.job("posts", "1=1", []);
     w.run("archive").assert_ok();
     w.source.load("DELETE FROM kinds WHERE id = 2");
-    w.run("restore --run 1 --yes").assert_ok().assert_says("1 root held back").assert_says("kinds");
+    w.run("restore --run 1 --yes").assert_code(7).assert_says("1 root held back").assert_says("row 2 of kinds");
     assert_eq!(w.source.column("SELECT id FROM posts ORDER BY id"), ["1", "3"]);
     assert_eq!(w.destination.column("SELECT id FROM posts"), ["2"]);
 }

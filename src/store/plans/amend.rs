@@ -23,7 +23,24 @@ impl Store {
         // A statement of its own, so that the snapshot of the runs is taken after the wait.
         let lock = sqlx::query("SELECT id FROM rowferry_plan WHERE id = ? FOR UPDATE");
         lock.bind(id).fetch_optional(&mut *transaction).await?;
-        Ok(Plan::read(&mut transaction, id).await?.map(|plan| Amendment { plan, transaction }))
+        let Some(mut plan) = Plan::read(&mut transaction, id).await? else { return Ok(None) };
+        // An approval counts for as long as its giver may approve.
+        if plan.takes_verdicts() && !plan.approvals.is_empty() {
+            let reviewers = self.reviewers(&mut transaction).await?;
+            plan.approvals.0.retain(|approval| reviewers.contains(&approval.by));
+            plan.count_approvals();
+        }
+        Ok(Some(Amendment { plan, transaction }))
+    }
+
+    /// Takes back the approvals of those who are disabled or no longer reviewers, and stops the runs that needed them.
+    pub async fn recount_approvals(&self) -> mysql::Result<()> {
+        for plan in self.standing_plans().await?.iter().filter(|plan| !plan.approvals.is_empty()) {
+            if let Some(amendment) = self.amend(plan.id).await? {
+                amendment.commit().await?;
+            }
+        }
+        Ok(())
     }
 
     /// Writes down what time, a stricter rule or the `change` under it has made of a plan.
@@ -52,8 +69,11 @@ impl Amendment {
             let reason = format!("Not started: {}.", plan.obstacle().unwrap_or_default());
             crate::store::control::withdraw(&mut transaction, run, &reason).await?;
         }
+        if let Some(why) = plan.obstacle().filter(|_| plan.started_at.is_some() && !plan.is_finished) {
+            crate::store::control::stop_runs_of_plan(&mut transaction, plan.id, &why).await?;
+        }
         if plan.state == PlanState::Failed {
-            super::roots::forget(&mut transaction, plan.id).await?;
+            crate::store::root_list::forget_plan(&mut transaction, plan.id).await?;
         }
         transaction.commit().await?;
         Ok(plan)
@@ -67,6 +87,8 @@ impl Plan {
                 self.close(PlanState::Failed, "the process that was building it ended without notice");
             }
             return;
+        } else if self.is_unfinished() {
+            return self.count_approvals();
         } else if !self.is_open() {
             return;
         }
@@ -88,8 +110,8 @@ impl Plan {
             _ if self.failing_checks > 0 || self.approvals.len() < self.approvals_needed as usize => {
                 PlanState::InReview
             }
-            Some(_) => PlanState::Used,
-            None => PlanState::Approved,
+            None if self.started_at.is_none() => PlanState::Approved,
+            _ => PlanState::Used,
         };
     }
 

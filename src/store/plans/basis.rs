@@ -5,7 +5,7 @@ use crate::config::{Config, Job, Mode};
 use crate::graph::Graph;
 use crate::mysql;
 use crate::schema::Footing;
-use crate::store::RunId;
+use crate::store::{RunId, is_ahead};
 
 /// The servers and table definitions that a plan was made for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -33,21 +33,29 @@ impl Basis {
 }
 
 impl Plan {
-    /// How the job differs from the one that the plan was made for.
-    pub fn change_in(&self, job: &Job) -> Option<String> {
+    /// How the job and its archive differ from those that the plan was made for.
+    pub fn change_in(&self, config: &Config, job: &Job) -> Option<String> {
         let edited = "the job was edited: its root table, filter or relations are no longer those of the plan";
-        (job.fingerprint() != self.job_fingerprint).then(|| edited.to_owned())
+        ((job.fingerprint() != self.job_fingerprint).then(|| edited.to_owned()))
+            .or_else(|| self.binding.weaker_verification(job).filter(|_| self.mode.copies()))
+            .or_else(|| self.binding.other_archive(config).filter(|_| self.mode.copies() || self.copies() > 0))
     }
 }
 
 impl crate::store::Store {
     /// How the job, the servers or the tables differ from those that the plan was made for. It asks both servers.
     pub async fn change_under(&self, plan: &Plan, config: &Config, job: &Job) -> mysql::Result<Option<String>> {
-        if let Some(change) = plan.change_in(job) {
+        if let Some(change) = plan.change_in(config, job) {
             return Ok(Some(change));
         }
         let Some(then) = self.plan_basis(plan.id).await? else { return Ok(None) };
-        let mut changes = Basis::read(config, job, plan.mode).await?.changes_since(&then);
+        let now = Basis::read(config, job, plan.mode).await?;
+        let mut changes = now.changes_since(&then);
+        let added = now.source.delete_triggers.iter().filter(|trigger| !then.source.delete_triggers.contains(trigger));
+        changes.extend(added.map(|trigger| format!("the DELETE trigger {trigger} was added or changed")));
+        if plan.clock.is_some_and(|clock| is_ahead(clock, now.source.now)) {
+            changes.push("the source's clock has been set back to before the plan's".to_owned());
+        }
         changes.extend(self.copies_withdrawn(plan).await?);
         Ok((!changes.is_empty()).then(|| changes.join("; ")))
     }

@@ -4,11 +4,13 @@ use std::cell::{Cell, RefCell};
 
 use serde::Serialize;
 
-use super::roots::{self, PART_BYTES};
 use super::{Basis, Demand, Plan, PlanId, PlanTable};
 use crate::config::{Config, Job, Mode};
 use crate::mysql;
-use crate::store::{Actor, Json, Store};
+use crate::store::binding::{RecordKind, bind};
+use crate::store::root_list::forget_plan;
+use crate::store::sources::IfSilent;
+use crate::store::{Actor, Json, ListPart, Store, audit_log};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Proposal {
@@ -34,10 +36,7 @@ pub struct Builder<'a> {
     pub plan: Plan,
     token: String,
     /// Keys that are not written yet.
-    part: RefCell<Vec<u8>>,
-    parts: Cell<u32>,
-    written: Cell<u64>,
-    roots: Cell<u64>,
+    part: RefCell<ListPart>,
     pub rows: Cell<u64>,
 }
 
@@ -54,18 +53,22 @@ impl Store {
         );
         let insert = insert.bind(&job.name).bind(job.fingerprint()).bind(proposal.mode).bind(proposal.force_triggers);
         let insert = insert.bind(&actor.name).bind(actor.origin).bind(&proposal.request_key).bind(demand.approvals);
-        let id = match insert.execute(&self.pool).await.map_err(mysql::Error::from) {
+        let source = self.register_source(config, IfSilent::GoByAddress).await?;
+        let mut transaction = self.pool.begin().await?;
+        let id = match insert.execute(&mut *transaction).await.map_err(mysql::Error::from) {
             Err(error) if error.class == mysql::ErrorClass::Duplicate => {
                 let select = sqlx::query_scalar("SELECT id FROM rowferry_plan WHERE request_key = ?");
-                select.bind(&proposal.request_key).fetch_one(&self.pool).await?
+                select.bind(&proposal.request_key).fetch_one(&mut *transaction).await?
             }
             inserted => {
                 let id = inserted?.last_insert_id().cast_signed();
                 let detail = format!("{} of {}", proposal.mode, job.name);
-                self.log_action(actor, "plan.propose", &format!("plan {id}"), &detail).await?;
+                bind(&mut transaction, (RecordKind::Plan, id), &source, (config, job)).await?;
+                audit_log::add(&mut transaction, actor, "plan.propose", &format!("plan {id}"), &detail).await?;
                 id
             }
         };
+        transaction.commit().await?;
         self.plan(id).await?.ok_or_else(|| mysql::Error::unexpected(format!("plan {id} is gone")))
     }
 
@@ -79,18 +82,17 @@ impl Store {
         if claim.bind(&token).bind(id).execute(&self.pool).await?.rows_affected() == 0 {
             return Ok(None);
         }
-        roots::forget(&mut *self.connection().await?, id).await?;
-        let (part, parts, written, roots, rows) = Default::default();
-        Ok(self.plan(id).await?.map(|plan| Builder { store: self, plan, token, part, parts, written, roots, rows }))
+        forget_plan(&mut *self.connection().await?, id).await?;
+        let (part, rows) = Default::default();
+        Ok(self.plan(id).await?.map(|plan| Builder { store: self, plan, token, part, rows }))
     }
 }
 
 impl Builder<'_> {
     pub async fn list(&self, keys: impl Iterator<Item = String>) -> mysql::Result<()> {
         for key in keys {
-            roots::push_line(&mut self.part.borrow_mut(), &key);
-            self.roots.update(|roots| roots + 1);
-            if self.part.borrow().len() >= PART_BYTES {
+            self.part.borrow_mut().push(&key);
+            if self.part.borrow().is_full() {
                 self.write_part().await?;
             }
         }
@@ -100,7 +102,8 @@ impl Builder<'_> {
     /// Writes how far it has come. False once the plan is cancelled, or given up for dead.
     pub async fn beat(&self) -> mysql::Result<bool> {
         let sql = format!("UPDATE rowferry_plan SET heartbeat_at = NOW(3), root_count = ?, row_count = ? {OWNED}");
-        self.change(sqlx::query(sqlx::AssertSqlSafe(sql)).bind(self.roots.get()).bind(self.rows.get())).await
+        let roots = self.part.borrow().roots;
+        self.change(sqlx::query(sqlx::AssertSqlSafe(sql)).bind(roots).bind(self.rows.get())).await
     }
 
     /// Opens the plan for review. One that needs no approval, and has no failing check, is approved at once.
@@ -114,7 +117,8 @@ impl Builder<'_> {
         );
         let Built { clock, tables, basis, failing_checks, demand } = built;
         let rows: u64 = tables.iter().map(|table| table.rows).sum();
-        let update = sqlx::query(sqlx::AssertSqlSafe(sql)).bind(self.roots.get()).bind(rows).bind(self.parts.get());
+        let ListPart { roots, number: parts, .. } = *self.part.borrow();
+        let update = sqlx::query(sqlx::AssertSqlSafe(sql)).bind(roots).bind(rows).bind(parts);
         let update = update.bind(failing_checks as u64).bind(clock).bind(Json(tables)).bind(Json(basis));
         let lifetime = demand.lifetime.as_millis() as u64 * 1000;
         self.change(update.bind(Json(contents)).bind(demand.approvals).bind(lifetime)).await
@@ -138,20 +142,19 @@ impl Builder<'_> {
     /// Removes the keys that it wrote, if the plan has failed.
     pub async fn discard(&self) -> mysql::Result<()> {
         match self.store.plan(self.plan.id).await?.is_some_and(|plan| plan.state == super::PlanState::Failed) {
-            true => roots::forget(&mut *self.store.connection().await?, self.plan.id).await,
+            true => forget_plan(&mut *self.store.connection().await?, self.plan.id).await,
             false => Ok(()),
         }
     }
 
     async fn write_part(&self) -> mysql::Result<()> {
-        let part = self.part.take();
-        if !part.is_empty() {
+        let part = self.part.borrow_mut().take();
+        if let Some(part) = part {
             let insert = sqlx::query(
                 "INSERT INTO rowferry_plan_roots (plan_id, part, preceding_roots, roots) VALUES (?, ?, ?, ?)",
             );
-            let insert = insert.bind(self.plan.id).bind(self.parts.get()).bind(self.written.replace(self.roots.get()));
-            insert.bind(part).execute(&self.store.pool).await?;
-            self.parts.update(|parts| parts + 1);
+            let insert = insert.bind(self.plan.id).bind(part.number).bind(part.preceding_roots);
+            insert.bind(part.lines).execute(&self.store.pool).await?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use super::{PlanId, PlanState};
 use crate::config::{Config, Job, Mode};
 use crate::mysql::{self, Connection};
 use crate::store::admission::{Refusal, RunRequest};
+use crate::store::sources::Source;
 use crate::store::{Origin, Run, RunId, Store};
 
 /// What the gate needs to know of a run.
@@ -20,7 +21,13 @@ pub(in crate::store) struct Wish {
 pub(in crate::store) struct Clearance(Option<Amendment>);
 
 impl Store {
-    pub(in crate::store) async fn clear(&self, config: &Config, job: &Job, wish: Wish) -> Result<Clearance, Refusal> {
+    pub(in crate::store) async fn clear(
+        &self,
+        config: &Config,
+        job: &Job,
+        source: &Source,
+        wish: Wish,
+    ) -> Result<Clearance, Refusal> {
         self.record_rules(config, wish.origin).await?;
         let Some(id) = wish.plan_id else {
             return match self.demand(config, job, wish.mode, wish.origin).await? {
@@ -36,8 +43,16 @@ impl Store {
                 "plan {id} is for {mode} of job {name}, not {} of {}",
                 wish.mode, job.name
             )));
+        } else if plan.binding.source_id.as_ref().is_some_and(|id| *id != source.source_id) {
+            let (then, now) = (plan.binding.source_name(), source.place());
+            return Err(Refusal::OtherSource(format!(
+                "plan {id} is for the source {then}, and the config names {now}"
+            )));
         } else if wish.force_triggers && !plan.force_triggers {
             return Err(Refusal::Plan(format!("plan {id} does not let triggers fire: propose one that does")));
+        }
+        if !plan.approvals.is_empty() {
+            self.open_accounts().await?;
         }
         let demand = self.plan_demand(config, job, plan.mode).await?;
         let change = self.change_under(&plan, config, job).await?;
@@ -55,11 +70,11 @@ impl Store {
         }
     }
 
-    /// For a run that is about to start, whose process holds the job's lock. Its plan's verdicts are final from now on.
-    pub async fn let_start(&self, config: &Config, job: &Job, run: &Run) -> Result<(), Refusal> {
+    /// For a run that is about to start, whose process holds the job's lock.
+    pub async fn let_start(&self, config: &Config, job: &Job, source: &Source, run: &Run) -> Result<(), Refusal> {
         let Run { mode, origin, plan_id, .. } = *run;
         let wish = Wish { mode, origin, plan_id, force_triggers: run.options.force_triggers };
-        let Clearance(Some(mut amendment)) = self.clear(config, job, wish).await? else { return Ok(()) };
+        let Clearance(Some(mut amendment)) = self.clear(config, job, source, wish).await? else { return Ok(()) };
         let plan = &mut amendment.plan;
         // Otherwise it was stopped in the queue, and will find that out.
         if plan.queued_run.is_some() {

@@ -7,7 +7,6 @@ mod gate;
 mod plan;
 mod reading;
 mod review;
-mod roots;
 mod rules;
 mod usage;
 
@@ -17,6 +16,5 @@ pub(super) use gate::Wish;
 pub use plan::{Approval, Plan, PlanId, PlanState, PlanTable};
 pub use reading::PlanFilter;
 pub use review::{Objection, Remark, RemarkKind};
-pub use roots::RootList;
 pub use rules::{Demand, Rule};
 pub use usage::Usage;

@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Job, Mode};
+use crate::store::binding::{binding_columns, join_binding};
 use crate::store::stored::stored_as_text;
-use crate::store::{Json, Moment, Origin, RunId};
+use crate::store::{Binding, Json, Moment, Origin, RunId};
 
 pub type PlanId = i64;
 
@@ -49,6 +50,9 @@ pub struct PlanTable {
     pub bytes: u64,
     /// For a purge: how many of the rows have an identical copy in the archive.
     pub copies: Option<u64>,
+    /// For a purge: how many of the rows have a copy that differs.
+    #[serde(default)]
+    pub outdated_copies: u64,
     /// All the rows that the table has.
     pub total: u64,
     /// Whether `total` is the server's estimate, as it is for a large table.
@@ -60,6 +64,9 @@ pub struct Plan {
     pub id: PlanId,
     pub job: String,
     pub job_fingerprint: String,
+    #[serde(flatten)]
+    #[sqlx(flatten)]
+    pub binding: Binding,
     pub mode: Mode,
     /// Whether its run may let DELETE triggers fire.
     pub force_triggers: bool,
@@ -105,23 +112,32 @@ pub struct Plan {
 
 impl Plan {
     /// Selects every field from `rowferry_plan p`. Append WHERE and ORDER BY.
-    pub(super) const SELECT: &str = "SELECT id, job, job_fingerprint, mode, force_triggers, author, origin, state, reason, \
+    pub(super) const SELECT: &str = concat!(
+        "SELECT id, job, job_fingerprint, mode, force_triggers, author, origin, state, reason, \
         approvals_needed, approvals, root_count, row_count, part_count, failing_checks, clock, \
         IFNULL(tables, '[]') AS tables, created_at, built_at, expires_at, started_at, heartbeat_at, NOW(3) AS read_at, \
         (SELECT MAX(r.id) FROM rowferry_run r WHERE r.plan_id = p.id) AS run_id, \
         (SELECT MAX(r.id) FROM rowferry_run r WHERE r.plan_id = p.id AND r.state = 'queued') AS queued_run, \
         EXISTS (SELECT 1 FROM rowferry_run r STRAIGHT_JOIN rowferry_pass s ON s.id = r.pass_id \
-          WHERE r.plan_id = p.id AND s.ended_at IS NOT NULL) AS is_finished \
-        FROM rowferry_plan p";
+          WHERE r.plan_id = p.id AND s.ended_at IS NOT NULL) AS is_finished, ",
+        binding_columns!(),
+        " FROM rowferry_plan p",
+        join_binding!("plan", "p.id")
+    );
 
-    /// Whether verdicts on it can still change: it is built, stands, and no run of it has started.
-    pub fn is_open(&self) -> bool {
-        matches!(self.state, PlanState::InReview | PlanState::Approved | PlanState::Used) && self.started_at.is_none()
+    /// Whether verdicts on it can still change: it is built, stands, and no run of it has reached the end.
+    pub fn takes_verdicts(&self) -> bool {
+        matches!(self.state, PlanState::InReview | PlanState::Approved | PlanState::Used) && !self.is_finished
     }
 
-    /// Whether a run of it started and has not reached the end.
+    /// Whether it takes verdicts, and no run of it has started.
+    pub fn is_open(&self) -> bool {
+        self.takes_verdicts() && self.started_at.is_none()
+    }
+
+    /// Whether a run of it started, and may yet reach the end.
     pub fn is_unfinished(&self) -> bool {
-        self.started_at.is_some() && !self.is_finished
+        self.started_at.is_some() && self.takes_verdicts()
     }
 
     /// Whether approvals alone start its run. A plan gets one run this way, and none once the schedule has left the config.

@@ -31,6 +31,13 @@ impl Store {
         Ok(sqlx::query_as(AssertSqlSafe(sql)).fetch_all(&self.pool).await?)
     }
 
+    /// The plans that take verdicts.
+    pub(super) async fn standing_plans(&self) -> mysql::Result<Vec<Plan>> {
+        let sql = format!("{} WHERE state IN ('in_review', 'approved', 'used') ORDER BY id", Plan::SELECT);
+        let plans: Vec<Plan> = sqlx::query_as(AssertSqlSafe(sql)).fetch_all(&self.pool).await?;
+        Ok(plans.into_iter().filter(Plan::takes_verdicts).collect())
+    }
+
     /// The job's last plan before this one that was built to the end.
     pub async fn previous_plan(&self, plan: &Plan) -> mysql::Result<Option<Plan>> {
         let sql = format!("{} WHERE job = ? AND id < ? AND clock IS NOT NULL ORDER BY id DESC LIMIT 1", Plan::SELECT);

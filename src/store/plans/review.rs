@@ -79,10 +79,8 @@ impl Plan {
                 forbidden("only its author or a reviewer cancels a plan")
             }
             Cancellation if self.state == PlanState::Building => None,
-            _ if self.started_at.is_some() => {
-                conflict(format!("the run of plan {id} has started, so its review is over"))
-            }
-            _ if !self.is_open() => conflict(self.obstacle().unwrap_or_default()),
+            _ if self.is_finished => conflict(format!("the run of plan {id} has finished, so its review is over")),
+            _ if !self.takes_verdicts() => conflict(self.obstacle().unwrap_or_default()),
             Approval if self.failing_checks > 0 => {
                 conflict(format!("plan {id} has a failing check: put that right, and propose a new plan"))
             }

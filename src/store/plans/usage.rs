@@ -6,6 +6,7 @@ use sqlx::AssertSqlSafe;
 
 use super::PlanId;
 use crate::mysql::{self, Connection, ident};
+use crate::store::stored::parse_tables;
 use crate::store::{BatchId, BatchState, BatchTable, Run, Store};
 
 /// The rows that a plan's batches have taken, by the ledger.
@@ -13,6 +14,8 @@ use crate::store::{BatchId, BatchState, BatchTable, Run, Store};
 pub struct Usage {
     /// By table.
     pub completed: HashMap<String, u64>,
+    /// By table: those of the completed rows that had an identical copy.
+    copies: HashMap<String, u64>,
     /// Batches whose delete may or may not have committed.
     pub unfinished: HashMap<BatchId, Vec<BatchTable>>,
 }
@@ -25,9 +28,7 @@ impl Usage {
              STRAIGHT_JOIN {schema}.rowferry_batch b ON b.pass_id = r.pass_id WHERE b.state <> 3 AND b.tables IS NOT NULL"
         );
         mysql::for_each(connection, sql, |row| {
-            let (id, tables) = (row.parse(0)?, serde_json::from_str::<Vec<BatchTable>>(&row.text(2)));
-            let tables = tables
-                .map_err(|_| mysql::Error::unexpected(format!("the ledger's entry for batch {id} is damaged")))?;
+            let (id, tables) = (row.parse(0)?, parse_tables(row, 2)?);
             match row.parse::<i8>(1)? == BatchState::Completed as i8 {
                 true => usage.complete(id, &tables),
                 false => drop(usage.unfinished.insert(id, tables)),
@@ -40,13 +41,22 @@ impl Usage {
 
     pub fn complete(&mut self, batch: BatchId, tables: &[BatchTable]) {
         self.unfinished.remove(&batch);
-        tables.iter().for_each(|table| *self.completed.entry(table.table.clone()).or_default() += table.rows);
+        for table in tables {
+            *self.completed.entry(table.table.clone()).or_default() += table.rows;
+            *self.copies.entry(table.table.clone()).or_default() += table.found;
+        }
     }
 
     /// The rows of a table that are gone, or may be.
     pub fn at_most(&self, table: &str) -> u64 {
         let unfinished = self.unfinished.values().flatten().filter(|part| part.table == table);
         self.completed.get(table).unwrap_or(&0) + unfinished.map(|part| part.rows).sum::<u64>()
+    }
+
+    /// Those of them that had no identical copy.
+    pub fn without_copy(&self, table: &str) -> u64 {
+        let unfinished = self.unfinished.values().flatten().filter(|part| part.table == table);
+        self.at_most(table) - self.copies.get(table).unwrap_or(&0) - unfinished.map(|part| part.found).sum::<u64>()
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::launch::{Launch, Launched, launch};
 use crate::config::{Config, Job, Mode};
-use crate::plan::{self, Family, Place, Whereabouts};
+use crate::plan::{self, Family, Place, Restorable, Whereabouts};
 use crate::store::{RestoreSelection, RunId, RunOptions};
 use crate::web::{App, Problem, Visitor, input};
 
@@ -42,7 +42,11 @@ pub struct FamilyQuery {
 pub async fn family(app: &App, visitor: &Visitor, name: &str, query: &FamilyQuery) -> Result<Family, Problem> {
     let config = app.config();
     let job = config.job(name)?;
-    let family = app.read_source(async { Ok(plan::family(&config, job, query.place, &query.key).await?) }).await?;
+    let read = async {
+        let root = plan::find(&app.store, &config, job, &query.key).await?;
+        Ok(plan::family(&config.with_archive(&root.archive_schema), job, query.place, &root.key).await?)
+    };
+    let family = app.read_source(read).await?;
     let detail = format!("root {} in the {}", query.key, query.place);
     app.store.log_action(&visitor.actor(), "family.read", &format!("job {}", job.name), &detail).await?;
     Ok(family)
@@ -58,6 +62,8 @@ pub struct Restore {
     pub run: Option<RunId>,
     /// Go ahead although the rows will fire triggers.
     pub force_triggers: bool,
+    /// Also take rows that have changed in the archive since they were verified, as they are now.
+    pub accept_changed: bool,
 }
 
 impl Restore {
@@ -69,10 +75,13 @@ impl Restore {
         }
     }
 
-    pub async fn options(&self, app: &App, config: &Config, job: &Job) -> Result<RunOptions, Problem> {
+    /// With the config whose archive has the roots.
+    pub async fn options(&self, app: &App, config: &Config, job: &Job) -> Result<(Config, RunOptions), Problem> {
         let asked = self.selection()?;
-        let checked = app.read_source(async { Ok(plan::restorable(&app.store, config, job, asked).await?) }).await?;
-        Ok(RunOptions { restore: Some(checked), force_triggers: self.force_triggers, ..RunOptions::default() })
+        let Restorable { selection, config } =
+            app.read_source(async { Ok(plan::restorable(&app.store, config, job, asked).await?) }).await?;
+        let Self { force_triggers, accept_changed, .. } = *self;
+        Ok((config, RunOptions { restore: Some(selection), force_triggers, accept_changed, ..RunOptions::default() }))
     }
 
     pub async fn launch(
@@ -83,7 +92,7 @@ impl Restore {
         job: &Job,
         key: Option<&str>,
     ) -> Result<Launched, Problem> {
-        let options = self.options(app, config, job).await?;
-        launch(app, visitor, config, job, Launch { mode: Mode::Restore, options, plan_id: None, key }).await
+        let (config, options) = self.options(app, config, job).await?;
+        launch(app, visitor, &config, job, Launch { mode: Mode::Restore, options, plan_id: None, key }).await
     }
 }

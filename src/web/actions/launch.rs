@@ -38,14 +38,16 @@ pub async fn launch(
 
     let actor = visitor.actor();
     let occasion = key.map_or_else(|| format!("after {:?}", newest.map(|run| run.id)), |key| format!("key {key}"));
-    let request_key = digest(&serde_json::json!([actor.name, job.name, mode, options, plan_id, occasion]).to_string());
+    let request =
+        serde_json::json!([actor.name, job.name, config.source.endpoint.place(), mode, options, plan_id, occasion]);
+    let request_key = digest(&request.to_string());
     if let Some(run) = app.store.run_by_request(&request_key).await? {
         return Ok(Launched { run, is_repeat: true });
     }
     if let Some(run) = busy {
         let is_alike =
             (&run.requested_by, run.mode, &*run.options, run.plan_id) == (&actor.name, mode, &options, plan_id);
-        if key.is_none() && is_alike {
+        if key.is_none() && is_alike && run.binding.is_at(&config.source.endpoint) {
             return Ok(Launched { run, is_repeat: true });
         }
         let (id, state) = (run.id, run.state);
@@ -66,5 +68,7 @@ fn describe(job: &Job, mode: Mode, options: &RunOptions) -> String {
         Some(RestoreSelection::Run(run)) => format!(": what run {run} archived"),
         _ => String::new(),
     };
-    format!("{mode} of {}{takes}{}", job.name, if options.force_triggers { ", despite triggers" } else { "" })
+    let triggers = if options.force_triggers { ", despite triggers" } else { "" };
+    let changed = if options.accept_changed { ", with rows that have changed in the archive" } else { "" };
+    format!("{mode} of {}{takes}{triggers}{changed}", job.name)
 }

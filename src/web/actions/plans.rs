@@ -1,12 +1,9 @@
 //! Proposing, reviewing and running a plan, and lifting a review rule.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::launch::{Launch, Launched, launch};
 use crate::accounts::digest;
 use crate::config::{Config, Job, Mode};
-use crate::plan::{self, Dossier, Look};
+use crate::plan::{self, Dossier, Listing, Look};
 use crate::store::RunOptions;
 use crate::store::plans::{Objection, Plan, PlanId, PlanState, Proposal, RemarkKind, Rule};
 use crate::web::{App, Problem, Visitor};
@@ -60,7 +57,8 @@ pub async fn propose(
     let is_alike = |plan: &Plan| {
         (plan.state, plan.mode, plan.force_triggers) == (PlanState::Building, mode, force_triggers)
             && plan.is_by(&actor.name)
-            && plan.change_in(job).is_none()
+            && plan.change_in(config, job).is_none()
+            && plan.binding.is_at(&config.source.endpoint)
     };
     if let Some(plan) = pending.iter().find(|plan| key.is_none() && is_alike(plan)) {
         return Ok(plan.clone());
@@ -91,20 +89,8 @@ pub async fn run(app: &App, visitor: &Visitor, id: PlanId, key: Option<&str>) ->
     launch(app, visitor, &config, job, Launch { mode: plan.mode, options, plan_id: Some(id), key }).await
 }
 
-#[derive(Serialize, JsonSchema)]
-pub struct Listing {
-    /// As the plan spells it.
-    pub key: String,
-    /// Whether it is one of the plan's roots.
-    pub listed: bool,
-}
-
 pub async fn look_up(app: &App, dossier: &Dossier, key: &str) -> Result<Listing, Problem> {
-    if dossier.basis.is_none() {
-        return Err(Problem::conflict(dossier.plan.obstacle().unwrap_or_default()));
-    }
-    let key = dossier.contents.spelling(key).map_err(Problem::invalid)?;
-    Ok(Listing { listed: app.store.plan_lists(&dossier.plan, &key).await?, key })
+    Ok(Box::pin(plan::look_up(&app.store, &app.config(), dossier, key)).await?)
 }
 
 pub async fn rule(app: &App, id: i64) -> Result<Rule, Problem> {

@@ -29,7 +29,7 @@ pub async fn validate(
 ) -> Result<Validated, Problem> {
     let report = app.read_source(async { Ok(preflight::check(config, job, Scope::full(mode)).await) }).await?;
     let counts = (report.errors().count(), report.warnings().count());
-    let id = app.store.add_validation(job, mode, &visitor.user.name, counts, &report).await?;
+    let id = app.store.add_validation((config, job), mode, &visitor.user.name, counts, &report).await?;
     let detail = format!("for {mode}: {}", report.tally());
     app.store.log_action(&visitor.actor(), "job.validate", &format!("job {}", job.name), &detail).await?;
     Validated::read(app, id).await

@@ -50,7 +50,7 @@ async fn show(app: Data<App>, frame: Frame, name: Path<String>) -> Result<Either
     let tables = counted.iter().flat_map(|run| &run.progress.tables);
     let rows = tables.map(|table| (table.table.clone(), table.deleted.max(table.copied + table.found))).collect();
     let validated = Validated::latest(&app, &job).await?;
-    let current = validated.as_ref().filter(|validated| validated.summary.job_fingerprint == job.fingerprint());
+    let current = validated.as_ref().filter(|validated| validated.summary.outdated(&frame.config, &job).is_none());
     let failures = current.map(|validated| failures_by_table(&validated.report)).unwrap_or_default();
     let diagram = Diagram::new(&Graph::new(&job), &Marks { rows, failures });
     let last_firing = app.store.last_firing(&job.name).await?;

@@ -7,7 +7,7 @@ use askama_web::WebTemplate;
 use serde::Deserialize;
 
 use crate::accounts::{Role, random_secret};
-use crate::config::{Job, Mode};
+use crate::config::{Config, Job, Mode};
 use crate::store::plans::Plan;
 use crate::store::{Run, RunOptions};
 use crate::web::actions::launch::{Launch, launch};
@@ -63,18 +63,23 @@ async fn show(
 #[derive(Deserialize)]
 pub struct Confirmed {
     pub key: String,
-    /// Of the job as the page showed it.
+    /// Of the job, its source and its archive as the page showed them.
     fingerprint: String,
     #[serde(default)]
     confirmation: String,
     #[serde(default)]
     pub force_triggers: bool,
+    /// For a restore.
+    #[serde(default)]
+    pub accept_changed: bool,
 }
 
 impl Confirmed {
-    pub fn check(&self, job: &Job, mode: Mode) -> Result<(), Problem> {
-        if self.fingerprint != job.fingerprint() {
-            return Err(Problem::conflict("the job was edited after this page was opened: reload it, and look again"));
+    pub fn check(&self, config: &Config, job: &Job, mode: Mode) -> Result<(), Problem> {
+        if self.fingerprint != config.fingerprint(job) {
+            return Err(Problem::conflict(
+                "the job, its source, its archive or its verification was edited after this page was opened: reload it, and look again",
+            ));
         }
         if mode.deletes() { input::confirm(&self.confirmation, &job.name) } else { Ok(()) }
     }
@@ -90,7 +95,7 @@ async fn start(
     let config = app.config();
     let job = config.job(&name)?;
     let mode = query.mode()?;
-    form.check(job, mode)?;
+    form.check(&config, job, mode)?;
     let options = RunOptions { force_triggers: form.force_triggers, ..RunOptions::default() };
     let wish = Launch { mode, options, plan_id: None, key: Some(&form.key) };
     let launched = launch(&app, &visitor, &config, job, wish).await?;

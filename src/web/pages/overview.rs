@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use crate::accounts::Role;
 use crate::config::{Config, Mode};
+use crate::mysql::Endpoint;
 use crate::store::plans::{Plan, PlanState};
 use crate::store::run_history::RunFilter;
 use crate::store::{Moment, Origin, Run, RunState, Slice};
@@ -46,6 +47,7 @@ async fn stream(app: Data<App>, visitor: Visitor) -> impl Responder {
 #[template(path = "overview/_parts.html", blocks = ["attention", "active", "scheduled", "recent"])]
 struct Parts {
     has_jobs: bool,
+    source: Endpoint,
     attention: Vec<Attention>,
     active: Vec<Run>,
     scheduled: Vec<Due>,
@@ -81,7 +83,14 @@ async fn snapshot(app: &Data<App>) -> Result<Snapshot, Problem> {
     attention.extend(failed.chain(&silent).map(Attention::to_run));
     attention.extend(crate::plan::pending(&app.store, &config).await?.iter().filter_map(Attention::to_plan));
 
-    let parts = Parts { has_jobs: !config.jobs.is_empty(), attention, active, scheduled: next_due(&config), runs };
+    let parts = Parts {
+        has_jobs: !config.jobs.is_empty(),
+        source: config.source.endpoint.clone(),
+        attention,
+        active,
+        scheduled: next_due(&config),
+        runs,
+    };
     let mut snapshot = Snapshot::default();
     snapshot.set("attention", parts.as_attention())?;
     snapshot.set("active", parts.as_active())?;
@@ -91,7 +100,7 @@ async fn snapshot(app: &Data<App>) -> Result<Snapshot, Problem> {
 }
 
 fn ended_badly(run: &Run) -> bool {
-    run.state == RunState::Failed || (run.state.has_ended() && run.interrupted)
+    run.state == RunState::Failed || run.is_incomplete() || (run.state.has_ended() && run.interrupted)
 }
 
 impl Attention {

@@ -9,13 +9,13 @@ use askama_web::WebTemplate;
 use serde::Deserialize;
 
 use crate::accounts::{Role, random_secret};
-use crate::config::Mode;
+use crate::config::{Check, Mode};
 use crate::graph::ROOT;
-use crate::plan::{Dossier, LEEWAY_PERCENT, Look, Record};
+use crate::plan::{Dossier, LEEWAY_PERCENT, Listing, Look, Record};
 use crate::preflight::Report;
 use crate::store::plans::{Plan, PlanId, PlanState, RemarkKind};
 use crate::store::{Origin, Run, RunId};
-use crate::web::actions::plans::{self, Listing};
+use crate::web::actions::plans;
 use crate::web::actions::validate::failures_by_table;
 use crate::web::diagram::{Diagram, Marks};
 use crate::web::live::{self, Snapshot};

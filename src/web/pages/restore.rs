@@ -31,8 +31,8 @@ struct Asked {
 }
 
 impl Asked {
-    fn restore(&self, force_triggers: bool) -> Restore {
-        Restore { keys: Vec::from_iter(self.key.clone()), run: self.run, force_triggers }
+    fn restore(&self) -> Restore {
+        Restore { keys: Vec::from_iter(self.key.clone()), run: self.run, ..Restore::default() }
     }
 }
 
@@ -49,18 +49,19 @@ struct RestorePage {
 async fn show(app: Data<App>, frame: Frame, name: Path<String>, asked: Query<Asked>) -> Result<RestorePage, Problem> {
     let job = frame.config.job(&name)?.clone();
     let busy = app.store.busy_run(&job.name).await?;
-    Ok(RestorePage { frame, job, selection: asked.restore(false).selection()?, busy, key: random_secret() })
+    Ok(RestorePage { frame, job, selection: asked.restore().selection()?, busy, key: random_secret() })
 }
 
 async fn preview(
     app: Data<App>,
-    frame: Frame,
+    mut frame: Frame,
     name: Path<String>,
     asked: Query<Asked>,
 ) -> Result<PreviewPart, Problem> {
     let config = frame.config.clone();
     let job = config.job(&name)?;
-    let options = asked.restore(false).options(&app, &config, job).await?;
+    let (config, options) = asked.restore().options(&app, &config, job).await?;
+    frame.config = config.into();
     PreviewPart::read(&app, frame, job, &PreviewRequest { mode: Mode::Restore, options }).await
 }
 
@@ -73,7 +74,10 @@ async fn start(
 ) -> Result<HttpResponse, Problem> {
     let config = app.config();
     let job = config.job(&name)?;
-    form.check(job, Mode::Restore)?;
-    let launched = asked.restore(form.force_triggers).launch(&app, &visitor, &config, job, Some(&form.key)).await?;
+    form.check(&config, job, Mode::Restore)?;
+    let Confirmed { force_triggers, accept_changed, .. } = *form;
+    let launched = Restore { force_triggers, accept_changed, ..asked.restore() }
+        .launch(&app, &visitor, &config, job, Some(&form.key))
+        .await?;
     Ok(reply::go_to(&format!("/runs/{}", launched.run.id)))
 }

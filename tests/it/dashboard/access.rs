@@ -112,5 +112,5 @@ fn behind_a_tls_proxy_the_cookie_is_secure_and_the_public_address_is_the_sites_o
     for attribute in ["Secure", "HttpOnly", "SameSite=Lax"] {
         assert!(reply.header("set-cookie").contains(attribute));
     }
-    assert_eq!(w.destination.value("SELECT label FROM rowferry_credential"), "192.0.2.7");
+    assert_eq!(w.accounts().value("SELECT label FROM rowferry_credential"), "192.0.2.7");
 }

@@ -22,7 +22,7 @@ fn the_setup_link_makes_one_admin_however_many_use_it_at_once() {
     });
     statuses.sort();
     assert_eq!(statuses, [303, 403, 403]);
-    assert_eq!(w.destination.column("SELECT role FROM rowferry_user"), ["admin"]);
+    assert_eq!(w.accounts().column("SELECT role FROM rowferry_user"), ["admin"]);
 
     let again = Site::start(&w, &[]);
     again.stranger().get("/healthz").assert_status(200);
@@ -42,7 +42,7 @@ fn guesses_are_throttled_under_any_spelling_of_the_name_and_others_still_sign_in
     sign_in(&site, "nobody", PASSWORD).assert_status(403).assert_says("name or the password is wrong");
     site.session("viewer").get("/").assert_status(200);
 
-    w.destination.sql("UPDATE rowferry_sign_in SET at = at - INTERVAL 6 MINUTE");
+    w.accounts().sql("UPDATE rowferry_sign_in SET at = at - INTERVAL 6 MINUTE");
     sign_in(&site, "admin", PASSWORD).assert_status(303);
 }
 
@@ -55,7 +55,7 @@ fn sessions_and_tokens_end_when_revoked_expired_or_their_user_is_disabled() {
     let signed_out = site.session("viewer");
     signed_out.submit("/logout", &[]).assert_status(303);
     let idle = site.session("viewer");
-    w.destination.sql("UPDATE rowferry_credential SET used_at = used_at - INTERVAL 13 HOUR");
+    w.accounts().sql("UPDATE rowferry_credential SET used_at = used_at - INTERVAL 13 HOUR");
     let revoked = site.api("viewer");
     let id = site.command(&["token", "list", "--json"]).json()["tokens"][0]["id"].to_string();
     site.session("operator").submit(&format!("/account/credentials/{id}/revoke"), &[]).assert_status(404);
@@ -91,9 +91,8 @@ fn the_user_command_refuses_what_cannot_be_and_keeps_no_secret() {
     }
     let token = site.command(&["token", "add", "admin", "--days", "1"]).stdout;
     assert!(token.starts_with("rowferry_") && token.split_whitespace().count() == 1, "{token}");
-    let kept = w
-        .destination
-        .sql("SELECT * FROM rowferry_user; SELECT * FROM rowferry_credential; SELECT * FROM rowferry_audit_log");
+    let mut kept = w.accounts().sql("SELECT * FROM rowferry_user; SELECT * FROM rowferry_credential");
+    kept.extend(w.destination.sql("SELECT * FROM rowferry_audit_log"));
     let kept = kept.concat().concat();
     assert!(kept.contains("$argon2id$") && !kept.contains(PASSWORD) && !kept.contains(&token.trim()[9..]));
     assert_eq!(w.destination.column("SELECT action FROM rowferry_audit_log ORDER BY id"), ["user.add", "token.add"]);

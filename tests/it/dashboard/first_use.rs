@@ -16,7 +16,7 @@ fn the_first_admin_is_made_by_the_link_and_manages_users_and_tokens() {
     browser.click("Users").fill("Name", "second").fill("New password", PASSWORD).click("Add user");
     browser.wait_for("Added second as viewer.").inspect("users");
     browser.click("second").tick("Disabled").click("Save access").wait_for("Access has been saved.").inspect("user");
-    assert_eq!(w.destination.column("SELECT name FROM rowferry_user WHERE disabled"), ["second"]);
+    assert_eq!(w.accounts().column("SELECT name FROM rowferry_user WHERE disabled"), ["second"]);
 
     browser.open("/account").fill("Label", "nightly").click("Create token").wait_for("Copy it now").inspect("account");
     let bearer = format!("Bearer {}", browser.text(".outcome pre"));

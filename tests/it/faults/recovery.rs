@@ -155,9 +155,9 @@ fn a_row_that_the_batch_found_in_the_archive_is_not_ours() {
 #[test]
 fn a_copy_by_a_finished_batch_is_not_ours() {
     let mut w = World::shop(30);
-    w.assert_copied(&w.run("copy-only"));
+    w.assert_moved(&w.run("archive"));
     let archive = w.rows(&w.destination);
-    w.source.sql("UPDATE orders SET note = 'edited' WHERE id = 28");
+    w.source.sql("INSERT INTO orders VALUES (28, 'closed', 'a new order')");
     w.expect_orders("status = 'closed'");
     w.assert_refused(&w.run("archive"), 5, &["orders", "28", "note"]);
     assert_eq!(w.rows(&w.destination), archive);

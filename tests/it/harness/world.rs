@@ -45,6 +45,11 @@ impl World {
         Self { source, destination, config, tables: Vec::new(), expected, folder, proxies: Vec::new() }
     }
 
+    /// Where users, sessions and tokens are by default.
+    pub fn accounts(&self) -> Db {
+        self.destination.server.db(&format!("rowferry_accounts_{}", self.destination.name))
+    }
+
     /// Creates the same tables on both sides.
     #[track_caller]
     pub fn create(&mut self, schema: &str) {
@@ -130,9 +135,9 @@ impl Drop for World {
     /// Catalogue queries slow down with every table on the shared servers.
     fn drop(&mut self) {
         self.proxies.iter().for_each(Proxy::cut_all);
-        for side in [&self.source, &self.destination] {
-            let _ = side
-                .try_sql(&format!("SET lock_wait_timeout = 2, foreign_key_checks = 0; DROP DATABASE {}", side.name));
+        for side in [&self.source, &self.destination, &self.accounts()] {
+            let drop = format!("SET lock_wait_timeout = 2, foreign_key_checks = 0; DROP DATABASE {}", side.name);
+            let _ = side.try_sql(&drop);
         }
     }
 }

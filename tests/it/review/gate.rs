@@ -108,7 +108,7 @@ fn a_plan_serves_only_its_own_job_mode_definition_and_server_and_a_refusal_does_
 
     let twin = World::on(w.destination.server.clone(), w.destination.server.clone()).with_shop(9, "RESTRICT");
     let moved = |config: &mut Value| config["source"] = twin.source.config();
-    twin.assert_refused(&run_elsewhere(&w, moved, flags), 3, &["the source server changed"]);
+    twin.assert_refused(&run_elsewhere(&w, moved, flags), 3, &["is for the source", &w.source.name, &twin.source.name]);
     w.assert_purged(&w.run(&command(&plan)));
 }
 
@@ -150,6 +150,7 @@ fn a_plan_names_its_job_for_a_terminal() {
 fn a_purge_that_counted_copies_goes_stale_when_a_restore_takes_them_away() {
     let w = World::shop(9);
     w.run("copy-only").assert_ok();
+    w.source.load("DELETE FROM orders WHERE id IN (1, 2)");
     w.run("restore --key 1 --yes").assert_ok();
     let team = Team::of(&w);
     let plan = team.approved("purge");

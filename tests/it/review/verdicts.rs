@@ -27,7 +27,7 @@ fn only_other_reviewers_approve_and_each_counts_once() {
     assert_eq!(approve(&second).json()["state"], "approved");
     team.site.api("viewer").post(&at(&plan, "/run"), json!({})).assert_status(403);
     w.assert_purged(&w.run(&command(&plan)));
-    second.post(&at(&plan, "/withdraw"), json!({})).assert_status(409).assert_says("has started");
+    second.post(&at(&plan, "/withdraw"), json!({})).assert_status(409).assert_says("has finished");
     w.run("find --key 1").assert_says("under plan 1, approved by reviewer").assert_says("approved by second");
     let logged = w
         .destination
