@@ -81,6 +81,7 @@ pub struct Proxy {
 
 struct Shared {
     port: u16,
+    server_port: RwLock<u16>,
     on_statement: RwLock<Option<OnStatement>>,
     on_answer: RwLock<Option<OnAnswer>>,
     links: Mutex<Vec<Weak<Link>>>,
@@ -90,11 +91,18 @@ impl Proxy {
     pub fn to(server_port: u16) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let port = listener.local_addr().unwrap().port();
-        let shared = Arc::new(Shared { port, on_statement: None.into(), on_answer: None.into(), links: vec![].into() });
+        let shared = Arc::new(Shared {
+            port,
+            server_port: server_port.into(),
+            on_statement: None.into(),
+            on_answer: None.into(),
+            links: vec![].into(),
+        });
         let weak = Arc::downgrade(&shared);
         thread::spawn(move || {
             for (number, client) in listener.incoming().flatten().enumerate() {
                 let Some(shared) = weak.upgrade() else { return };
+                let server_port = *shared.server_port.read().unwrap();
                 let Ok(server) = TcpStream::connect((Ipv4Addr::LOCALHOST, server_port)) else { continue };
                 let _ = (client.set_nodelay(true), server.set_nodelay(true));
                 let link = Arc::new(Link { number, client, server, shared: weak.clone(), state: Mutex::default() });
@@ -109,6 +117,12 @@ impl Proxy {
             }
         });
         Self { port, shared }
+    }
+
+    /// A failover: another server answers at this address, and the connections to the last one are gone.
+    pub fn lead_to(&self, server_port: u16) {
+        *self.shared.server_port.write().unwrap() = server_port;
+        self.cut_all();
     }
 
     /// Sees each statement before the server does. It takes the place of the last such hook, or trap.
