@@ -180,3 +180,44 @@ fn metrics_count_every_run_and_need_a_token() {
     page.assert_says(r#"rowferry_runs_running{job_name="a \"b\" \\c"} 0"#);
     assert!(page.body.lines().all(|line| line.starts_with("rowferry_") || line.starts_with("# ")), "{}", page.body);
 }
+
+#[test]
+fn runs_that_wait_for_their_window_hold_no_connection_and_start_four_at_a_time() {
+    let mut w = World::new();
+    let hours = |from: i64, to: i64| {
+        let time =
+            |hours| (jiff::Timestamp::now() + jiff::SignedDuration::from_hours(hours)).strftime("%H:%M").to_string();
+        json!({"hours": format!("{}-{}", time(from), time(to))})
+    };
+    let (names, sentinel) = ((1..=7).map(|n| format!("t{n}")).collect::<Vec<_>>(), w.folder.path().join("hold"));
+    std::fs::write(&sentinel, "").unwrap();
+    w.config["processing"]["sentinel_file"] = json!(sentinel);
+    for name in &names {
+        w.create(&format!("CREATE TABLE {name} (id INT PRIMARY KEY)"));
+        w.config["jobs"][name] =
+            json!({"root_table": name, "primary_key": "id", "where": "1=1", "window": hours(2, 3)});
+    }
+    let site = Site::start(&w, &[]);
+    let runs: Vec<String> = names.iter().map(|name| launch(&site, name)).collect();
+    let waiting = |reason: &str| w.destination.count(&format!("rowferry_run WHERE reason LIKE '%{reason}%'"));
+    eventually("all wait for the window", || waiting("the window is closed") == 7);
+    assert_eq!(states(&w), ["queued"; 7]);
+    assert_eq!(
+        w.source.count(&format!("information_schema.processlist WHERE user = 'ferry' AND db = '{}'", w.source.name)),
+        0
+    );
+
+    names.iter().for_each(|name| w.config["jobs"][name]["window"] = hours(-1, 1));
+    w.write_config();
+    let waiting = |reason: &str| w.destination.count(&format!("rowferry_run WHERE reason LIKE '%{reason}%'"));
+    eventually("four work", || (waiting("sentinel"), waiting("4 other runs")) == (4, 3));
+
+    // A paused run gives its place up, and has to wait for one when it is resumed.
+    let api = site.api("operator");
+    api.post(&format!("{}/pause", runs[0]), json!({})).assert_status(200);
+    eventually("a fifth takes its place", || (waiting("sentinel"), waiting("4 other runs")) == (4, 2));
+    api.post(&format!("{}/resume", runs[0]), json!({})).assert_status(200);
+    eventually("it waits for a place", || waiting("as many other runs") == 1);
+    std::fs::remove_file(sentinel).unwrap();
+    wait_for_states(&w, &["done"; 7]);
+}

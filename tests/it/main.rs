@@ -22,5 +22,6 @@ mod replicas;
 mod restore;
 mod review;
 mod schedules;
+mod sources;
 mod suggest;
 mod throwaway;

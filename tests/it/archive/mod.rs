@@ -10,3 +10,4 @@ mod settings;
 mod shapes;
 mod tracking;
 mod values;
+mod versions;

@@ -97,3 +97,20 @@ fn the_user_command_refuses_what_cannot_be_and_keeps_no_secret() {
     assert!(kept.contains("$argon2id$") && !kept.contains(PASSWORD) && !kept.contains(&token.trim()[9..]));
     assert_eq!(w.destination.column("SELECT action FROM rowferry_audit_log ORDER BY id"), ["user.add", "token.add"]);
 }
+
+#[test]
+fn a_reader_of_the_archive_cannot_read_accounts_unless_the_config_puts_them_there() {
+    let mut w = World::shop(3);
+    let hashes = |w: &World| w.destination.dump().matches("$argon2").count();
+    w.config["destination"]["accounts_schema"] = json!(w.destination.name);
+    Site::start(&w, &[]).api("operator");
+    assert_eq!(hashes(&w), 1);
+
+    w.config["destination"] = w.destination.config();
+    let site = Site::start(&w, &[]);
+    assert_eq!((hashes(&w), w.destination.count("rowferry_credential")), (0, 0));
+    site.stranger().submit("/login", &[("name", "operator"), ("password", PASSWORD)]).assert_status(303);
+    let analyst = w.destination.account(&[&format!("SELECT ON `{}%`.*", w.destination.name)]);
+    w.config["destination"] = w.destination.config().with("user", &analyst).with("password", &analyst);
+    w.run_args(&["user", "list"]).assert_code(1).assert_says(&format!("ON `{}`.* TO", w.accounts().name));
+}

@@ -5,14 +5,9 @@ use crate::harness::*;
 /// Makes the change while the run is paused after its first batch, which took the closed orders up to 7.
 fn change_during_a_run(flags: &str, change: impl FnOnce(&World)) -> (World, Outcome) {
     let mut w = World::shop(30);
-    let sentinel = w.folder.path().join("pause");
-    w.config["processing"] = json!({"batch_size": 5, "workers": 1, "sleep_seconds": 0, "sentinel_file": sentinel});
-    let (run, delete) = w.start_until_delete(&format!("archive{flags}"));
-    std::fs::write(&sentinel, "").unwrap();
-    delete.pass();
-    run.wait_until("the first batch has gone", || w.source.count("orders") == 25);
+    let (run, pause) = w.start_until_second_batch(&format!("archive{flags}"));
     change(&w);
-    std::fs::remove_file(sentinel).unwrap();
+    drop(pause);
     (w, run.wait())
 }
 
@@ -90,4 +85,43 @@ fn a_change_of_character_set_on_either_side_stops_the_run() {
     assert_stopped(&w, &run, "items");
     let (w, run) = change_during_a_run("", |w| drop(w.destination.sql(convert)));
     assert_stopped(&w, &run, "items");
+}
+
+#[test]
+fn a_cascade_that_is_added_just_before_a_delete_takes_nothing_and_its_orphans_are_named() {
+    let mut w = World::shop(6);
+    w.source.sql("CREATE TABLE tags (id INT PRIMARY KEY, order_id BIGINT, KEY (order_id)); INSERT INTO tags VALUES (1, 2), (2, 3)");
+    let add = "SET lock_wait_timeout = 1, foreign_key_checks = 0;
+        ALTER TABLE tags ADD FOREIGN KEY (order_id) REFERENCES orders (id) ON DELETE CASCADE";
+    let (run, delete) = w.start_until_delete("archive");
+    // MySQL makes the ALTER wait for the batch, and MariaDB does not.
+    assert_eq!(w.source.try_sql(add).is_ok(), is_mariadb());
+    delete.pass();
+    let outcome = run.wait();
+    assert_eq!(w.source.count("tags"), 2);
+    if is_mariadb() {
+        outcome.assert_code(1).assert_says("rows of tags refer to rows of orders that are gone: 2.");
+    }
+}
+
+#[test]
+fn every_batch_looks_at_the_catalogue_however_slow_that_is() {
+    let mut w = World::shop(30);
+    w.source.sql("CREATE TABLE tags (id INT PRIMARY KEY, order_id BIGINT, KEY (order_id)); INSERT INTO tags VALUES (1, 29), (2, 1)");
+    w.config["processing"] = json!({"batch_size": 4, "workers": 1, "sleep_seconds": 0});
+    w.proxy_destination().on_statement(|statement| {
+        if statement.sql().contains("information_schema.triggers") {
+            std::thread::sleep(std::time::Duration::from_millis(150));
+        }
+        Verdict::Pass
+    });
+    let begun = std::sync::atomic::AtomicUsize::new(0);
+    let trap =
+        w.proxy_source().trap(move |s| s.has("BEGIN") && begun.fetch_add(1, std::sync::atomic::Ordering::SeqCst) == 3);
+    let run = w.start("archive");
+    let fourth_batch = trap.wait(&run);
+    w.source.load("ALTER TABLE tags ADD FOREIGN KEY (order_id) REFERENCES orders (id) ON DELETE CASCADE");
+    fourth_batch.pass();
+    run.wait().assert_code(1).assert_says("was added during the run").assert_says("are gone: 1.");
+    assert_eq!((w.source.count("tags"), w.source.count("orders")), (2, 18));
 }

@@ -117,3 +117,66 @@ fn a_destination_that_stalls_on_an_insert_does_not_keep_production_locked() {
 fn a_commit_that_arrives_after_the_run_has_given_it_up_does_no_harm() {
     stall(Statement::is_commit);
 }
+
+#[test]
+fn a_source_that_is_read_only_offline_or_out_of_connections_for_a_moment_is_waited_for() {
+    let mut w = World::on(Server::start(&[]), Server::destination()).with_shop(30, "RESTRICT");
+    let user = w.source.account(&["PROCESS ON *.*", &format!("SELECT, DELETE, TRIGGER ON {}.*", w.source.name)]);
+    w.config["source"] = w.source.config().with("user", &user).with("password", &user);
+    let limit = |count| format!("ALTER USER {user} WITH MAX_USER_CONNECTIONS {count}");
+    let global = |name: &str| (format!("SET GLOBAL {name} = ON"), format!("SET GLOBAL {name} = OFF"));
+    let mut spells = vec![(global("read_only"), "error 1290"), ((limit(1), limit(0)), "error 1226")];
+    spells.extend((!is_mariadb()).then(|| (global("offline_mode"), "error 3032")));
+    for ((begin, end), error) in spells {
+        w.stock_shop(30);
+        w.destination.try_sql("DELETE FROM rowferry_batch").ok();
+        let (run, pause) = w.start_until_second_batch("archive");
+        w.source.sql(&begin);
+        for id in w.source.column(&format!("SELECT id FROM information_schema.processlist WHERE user = '{user}'")) {
+            w.source.try_sql(&format!("KILL {id}")).ok();
+        }
+        // The lock's connection comes back first, and takes the only place.
+        if error.ends_with("1226") {
+            eventually("it has its lock again", || {
+                w.source.count(&format!("information_schema.processlist WHERE user = '{user}'")) > 0
+            });
+        }
+        drop(pause);
+        run.wait_for_output(error);
+        w.source.sql(&end);
+        w.assert_moved(&run.wait());
+    }
+}
+
+#[test]
+fn a_queued_run_waits_for_a_source_that_is_read_only_when_it_is_to_start() {
+    let w = World::on(Server::start(&["--read-only"]), Server::destination()).with_shop(9, "RESTRICT");
+    let site = Site::start(&w, &[]);
+    let api = site.api("operator");
+    let run = api.post("/api/v1/jobs/job/runs", json!({"mode": "archive"})).header("location").to_owned();
+    eventually("it waits", || api.get(&run).json()["reason"] == "a database is read-only");
+    w.source.sql("SET GLOBAL read_only = OFF");
+    assert_eq!(api.wait_for_state(&run, "done")["progress"]["rows"], 42);
+}
+
+#[test]
+fn a_run_notices_that_the_archive_was_loaded_from_an_older_dump() {
+    let tables = "DELETE FROM parcels; DELETE FROM shipments; DELETE FROM items; DELETE FROM orders";
+    for (orders, is_whole_schema) in [(30, false), (30, true), (7, false)] {
+        let mut w = World::shop(orders);
+        w.run("copy-only --max-duration 1ms");
+        w.destination.load(tables);
+        w.destination.sql("DELETE FROM rowferry_batch");
+        let dump = if is_whole_schema { w.destination.dump() } else { tables.to_owned() };
+        // With seven orders, the first batch is the last.
+        let completion = w.proxy_destination().trap(|statement| statement.sql().contains("state = 2, completed_at"));
+        w.config["processing"] = json!({"batch_size": 5, "workers": 1, "sleep_seconds": 0});
+        let run = w.start("archive");
+        let held = completion.wait(&run);
+        w.destination.load(&dump);
+        held.pass();
+        let outcome = run.wait();
+        assert!(!outcome.assert_code(5).assert_says("older dump").output().contains("No row is lost"), "{outcome}");
+        assert_eq!(w.source.count("orders"), orders - 5);
+    }
+}

@@ -41,6 +41,34 @@ impl Db {
         ));
     }
 
+    /// Makes a schema with the tables and rows that this one has now, as a dump and a load would.
+    pub fn copy_to(&self, server: &Server, name: &str) -> Db {
+        server.sql(&format!("SET foreign_key_checks = 0; DROP DATABASE IF EXISTS {name}; CREATE DATABASE {name}"));
+        let copy = server.db(name);
+        copy.load(&self.dump());
+        copy
+    }
+
+    /// Statements that put the schema's tables back as they are now. Values must survive as text or bytes.
+    pub fn dump(&self) -> String {
+        let mut script = vec!["DO 0".to_owned()];
+        for table in self.column("SHOW FULL TABLES WHERE table_type = 'BASE TABLE'") {
+            script.push(format!(
+                "DROP TABLE IF EXISTS {table}; {}",
+                self.sql(&format!("SHOW CREATE TABLE {table}"))[0][1]
+            ));
+            let value = |column: &Vec<String>| match column[1].contains("binary") || column[1].contains("blob") {
+                true => format!("IF(`{0}` IS NULL, 'NULL', CONCAT('X', QUOTE(HEX(`{0}`))))", column[0]),
+                false => format!("QUOTE(`{}`)", column[0]),
+            };
+            let values = self.sql(&format!("SHOW COLUMNS FROM {table}")).iter().map(value).join(", ");
+            let rows = self.sql(&format!("SELECT {values} FROM {table}"));
+            let rows = rows.iter().map(|row| format!("({})", row.join(", "))).join(", ");
+            script.extend((!rows.is_empty()).then(|| format!("INSERT INTO {table} VALUES {rows}")));
+        }
+        script.join("; ")
+    }
+
     /// The first value of each row.
     #[track_caller]
     pub fn column(&self, query: &str) -> Vec<String> {

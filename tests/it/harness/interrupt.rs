@@ -1,4 +1,4 @@
-use super::{Held, Process, Statement, World};
+use super::{Held, Process, Statement, World, json};
 
 impl World {
     /// Starts a command, and holds its first DELETE on the source. The first batch is locked, and its copy committed.
@@ -8,6 +8,19 @@ impl World {
         let run = self.start(words);
         let delete = trap.wait(&run);
         (run, delete)
+    }
+
+    /// Starts a command in batches of five roots, and lets it wait after the first until the guard is dropped.
+    #[track_caller]
+    pub fn start_until_second_batch(&mut self, words: &str) -> (Process, tempfile::TempPath) {
+        let sentinel = self.folder.path().join("pause");
+        self.config["processing"] =
+            json!({"batch_size": 5, "workers": 1, "sleep_seconds": 0, "sentinel_file": sentinel});
+        let (run, delete) = self.start_until_delete(words);
+        std::fs::write(&sentinel, "").unwrap();
+        delete.pass();
+        run.wait_until("the first batch has gone", || self.destination.count("rowferry_batch WHERE state = 2") > 0);
+        (run, tempfile::TempPath::try_from_path(sentinel).unwrap())
     }
 
     /// Kills an `archive` run whose first batch is on both sides.

@@ -118,6 +118,16 @@ impl World {
         self.start_args(arguments).wait()
     }
 
+    /// A second world that has this one's archive and jobs, and the rows that its source has now in a schema of the same
+    /// name on the destination's server.
+    pub fn other_source(&self) -> Self {
+        let source = self.source.copy_to(&self.destination.server, &self.source.name);
+        let config = self.config.clone().with("source", source.config());
+        let (destination, tables) = (self.destination.clone(), self.tables.clone());
+        let (expected, folder) = (Expectation::default(), TempDir::new().unwrap());
+        Self { source, destination, config, tables, expected, folder, proxies: Vec::new() }
+    }
+
     /// Starts a command, given as words between spaces, for the job `job`.
     pub fn start(&self, words: &str) -> Process {
         let arguments: Vec<_> = words.split(' ').chain(["--job", "job"]).collect();

@@ -1,5 +1,6 @@
 //! Plans: what they hold, their review, their runs, and each way round them.
 
+mod approvals;
 mod building;
 mod gate;
 mod journey;

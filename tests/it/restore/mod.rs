@@ -1,5 +1,8 @@
 //! `restore`, `find` and `audit`: the way back, and the record of the way out.
 
+mod gaps;
+mod skipped;
+
 use crate::harness::*;
 
 fn archived_shop(orders: usize) -> (World, Rows) {
