@@ -26,10 +26,10 @@ pub fn ending(run: &Run, worked: Result<bool, Halt>, signals: &Signals, progress
     };
     let stopped = |exit_code, reason| (EventKind::Stopped, RunState::Stopped, exit_code, Some(reason));
     let (kind, state, exit_code, reason) = match (worked, signals.lost.borrow().as_ref()) {
-        (Ok(resumed), _) => {
-            let shortfall = shortfall(run, progress, resumed);
-            (EventKind::Done, RunState::Done, shortfall.as_ref().map_or(0, |_| Run::INCOMPLETE), shortfall)
-        }
+        (Ok(resumed), _) => match shortfall(run, progress, resumed) {
+            Some(left) => (EventKind::Incomplete, RunState::Done, Run::INCOMPLETE, Some(left)),
+            None => (EventKind::Done, RunState::Done, 0, None),
+        },
         (Err(Some(failure @ Failure::Lost(_))), _) => failed(
             &failure,
             "The run's counts include rows that the archive may no longer have. If they have left the source, \

@@ -25,6 +25,8 @@ pub enum EventKind {
     Stopped,
     Failed,
     Done,
+    /// A restore reached its end, and left something that was asked for.
+    Incomplete,
 }
 
 stored_as_text!(EventKind);

@@ -60,7 +60,11 @@ impl Event {
         match self.kind {
             EventKind::Started | EventKind::Resumed | EventKind::Continued | EventKind::Recovered => Tone::Active,
             EventKind::Done => Tone::Good,
-            EventKind::Interrupted | EventKind::Paused | EventKind::Waiting | EventKind::Retried => Tone::Warn,
+            EventKind::Interrupted
+            | EventKind::Paused
+            | EventKind::Waiting
+            | EventKind::Retried
+            | EventKind::Incomplete => Tone::Warn,
             EventKind::Failed => Tone::Bad,
             _ => Tone::Plain,
         }
