@@ -23,7 +23,7 @@ mod window;
 mod yaml;
 
 pub use error::{Error, Problem};
-pub use filter::{Filter, Subquery};
+pub use filter::{Comparison, Filter, Form, Operand, Select, Subquery};
 pub use job::{Action, Dependency, Job, Method, Processing, Relation, Verification};
 pub use logging::{LogFormat, LogLevel, LogOutput, Logging};
 pub use mode::Mode;

@@ -60,6 +60,7 @@ pub enum Code {
     MissingPrivilege,
     FilterRefused,
     FilterWrites,
+    InvalidConstant,
     OuterColumn,
     FilterWarning,
     FullScan,
@@ -78,8 +79,6 @@ impl Code {
                 | Self::NotOneToOne
                 | Self::MissingPrivilege
                 | Self::FilterRefused
-                | Self::FilterWrites
-                | Self::OuterColumn
                 | Self::FilterWarning
                 | Self::FullScan
         )

@@ -3,15 +3,16 @@
 mod checks;
 mod code;
 mod facts;
+mod filter;
 mod report;
-mod subqueries;
 
 use itertools::Itertools;
 
 pub use code::Code;
 pub use report::{Finding, Report, Severity};
 
-use crate::config::{Config, Job, Mode};
+use crate::config::{Config, Filter, Job, Mode};
+use crate::mysql::Endpoint;
 use facts::Facts;
 
 /// What the checks are for.
@@ -34,8 +35,10 @@ impl Scope {
 /// Checks a job against both servers, on connections of its own. It changes nothing.
 pub async fn check(config: &Config, job: &Job, scope: Scope) -> Report {
     let findings = match Facts::gather(config, job, scope).await {
-        Ok(facts) if matches!(facts.filter, Some(Ok(_))) => {
-            [checks::all(&facts), subqueries::check(&config.source.endpoint, job).await].concat()
+        Ok(facts) if facts.applies_filter() => {
+            let subject = format!("jobs.{}.where", job.name);
+            let filtered = filter::check(&config.source.endpoint, &job.root_table, &job.filter, &subject).await;
+            [checks::all(&facts), filtered].concat()
         }
         Ok(facts) => checks::all(&facts),
         Err(failures) => failures,
@@ -43,4 +46,10 @@ pub async fn check(config: &Config, job: &Job, scope: Scope) -> Report {
     let wanted = |finding: &Finding| !(scope.only_unskippable && finding.code.can_be_skipped());
     let findings = findings.into_iter().filter(wanted).unique();
     Report { findings: findings.sorted_by_key(|finding| (finding.severity, finding.code)).collect() }
+}
+
+/// Checks a condition on one table of the endpoint's schema as a job's `where` is checked. Errors come first.
+pub async fn check_condition(endpoint: &Endpoint, table: &str, filter: &Filter) -> Vec<Finding> {
+    let findings = filter::check(endpoint, table, filter, "where").await;
+    findings.into_iter().unique().sorted_by_key(|finding| finding.severity).collect()
 }

@@ -81,7 +81,7 @@ async fn obstacles(config: &Config, job: &Job) -> Result<Vec<String>, Error> {
     for finding in preflight::check(config, job, Scope::full(Mode::Archive)).await.errors() {
         let advice = finding.remedy.lines().join(" ");
         match finding.code {
-            Code::FilterRefused | Code::FilterWrites | Code::OuterColumn => {
+            Code::FilterRefused | Code::FilterWrites | Code::InvalidConstant | Code::OuterColumn => {
                 return Err(Error::Request(format!("where: {}", finding.message)));
             }
             Code::UndeclaredRelation | Code::ConstraintsUnseen | Code::DeleteTrigger | Code::UnsupportedType => {

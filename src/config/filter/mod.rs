@@ -1,11 +1,18 @@
 //! A job's `where`, checked to be one expression that cannot reach outside its brackets. The server judges the rest.
 
+mod comparisons;
 mod functions;
+mod items;
+mod operand;
+mod selects;
 mod subqueries;
 mod tokens;
 
 use std::fmt;
 
+pub use comparisons::Comparison;
+pub use operand::{Form, Operand};
+pub use selects::Select;
 use serde::Serialize;
 use subqueries::MAX_SELECTS;
 pub use subqueries::Subquery;

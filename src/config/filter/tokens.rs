@@ -2,6 +2,8 @@
 //!
 //! General SQL tokenizers know one way of quoting at a time, and none knows these servers' modes.
 
+use std::ops::Range;
+
 /// The parts of an SQL mode that move the end of a quoted string or name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lexing {
@@ -22,6 +24,17 @@ impl Lexing {
         Self::Mssql { backslash_escapes: true },
         Self::Mssql { backslash_escapes: false },
     ];
+
+    /// How a server with this `sql_mode` reads.
+    pub fn of(sql_mode: &str) -> Self {
+        let backslash_escapes = !sql_mode.contains("NO_BACKSLASH_ESCAPES");
+        match backslash_escapes {
+            _ if sql_mode.contains("MSSQL") => Self::Mssql { backslash_escapes },
+            false => Self::NoBackslashEscapes,
+            true if sql_mode.contains("ANSI_QUOTES") => Self::AnsiQuotes,
+            true => Self::Default,
+        }
+    }
 
     /// For a fault that only this reading finds.
     pub fn caveat(self) -> &'static str {
@@ -64,13 +77,14 @@ impl Token<'_> {
     }
 }
 
-/// The tokens, each with the offset of its start, and why they stop short of the end if they do.
-pub fn tokens(text: &str, lexing: Lexing) -> (Vec<(usize, Token<'_>)>, Option<&'static str>) {
+/// The tokens, each with its place in the text, and why they stop short of the end if they do.
+pub fn tokens(text: &str, lexing: Lexing) -> (Vec<(Range<usize>, Token<'_>)>, Option<&'static str>) {
     let (mut rest, mut tokens) = (text, Vec::new());
     while let Some(first) = rest.chars().next() {
         match next(rest, first, lexing) {
             Ok((token, length)) => {
-                tokens.extend(token.map(|token| (text.len() - rest.len(), token)));
+                let start = text.len() - rest.len();
+                tokens.extend(token.map(|token| (start..start + length, token)));
                 rest = &rest[length..];
             }
             Err(fault) => return (tokens, Some(fault)),

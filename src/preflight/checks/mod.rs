@@ -4,7 +4,6 @@ mod archive_constraints;
 mod columns;
 mod coverage;
 mod durability;
-mod filter;
 mod indexes;
 mod keys;
 mod links;
@@ -37,7 +36,6 @@ pub fn all(facts: &Facts) -> Vec<Finding> {
         indexes::check,
         triggers::check,
         privileges::check,
-        filter::check,
     ];
     checks.iter().flat_map(|check| check(facts)).collect()
 }

@@ -1,6 +1,5 @@
 //! All that the checks know. Nothing here judges, and nothing here writes.
 
-mod filter;
 mod privileges;
 mod replication;
 mod samples;
@@ -9,10 +8,9 @@ mod side;
 
 use sqlx::Connection as _;
 
-pub use filter::Explained;
 pub use privileges::{Denied, Privilege};
 pub use replication::Channel;
-pub use side::{Place, Side};
+pub use side::{Place, Side, bounded_waits, gave_up, patiently};
 
 use super::{Code, Finding, Scope};
 use crate::config::{Config, Job, Mode};
@@ -31,8 +29,6 @@ pub struct Facts<'a> {
     pub one_server: bool,
     /// Whether an earlier run has made the tracking tables. Looked up only when the account could not make them.
     pub tracking_exists: bool,
-    /// What the source makes of the filter. `None` where it was not asked.
-    pub filter: Option<mysql::Result<Explained>>,
     /// The `1-1` relations in which a sample showed a parent with several children.
     pub repeated: Vec<Edge>,
 }
@@ -58,7 +54,6 @@ impl<'a> Facts<'a> {
             destination,
             one_server: false,
             tracking_exists: false,
-            filter: None,
             repeated: vec![],
         };
         let outcome = facts.look_closer(&mut at_source, &mut at_destination).await;
@@ -72,7 +67,12 @@ impl<'a> Facts<'a> {
         let at_destination = |error| failure(Place::Destination, &error);
         // Named locks belong to the process. Server ids and UUIDs prove nothing: clones and defaults share them.
         let name = literal(&format!("rowferry:same:{:032x}", rand::random::<u128>()));
-        side::patiently(mysql::query(source, format!("SELECT GET_LOCK({name}, 0)"))).await.map_err(at_source)?;
+        let taken = side::patiently(mysql::query_one(source, format!("SELECT GET_LOCK({name}, 0)"))).await;
+        if !taken.map_err(at_source)?.flag(0) {
+            return Err(at_source(mysql::Error::unexpected(
+                "it grants no named lock, so it cannot be told from the destination",
+            )));
+        }
         let seen = side::patiently(mysql::query_one(destination, format!("SELECT IS_USED_LOCK({name}) IS NOT NULL")));
         self.one_server = seen.await.map_err(at_destination)?.flag(0);
 
@@ -80,15 +80,9 @@ impl<'a> Facts<'a> {
             let found = side::patiently(schema::tables(destination, &self.config.job_schema, &["rowferry_run"])).await;
             self.tracking_exists = !found.map_err(at_destination)?.is_empty();
         }
-        if self.scope.only_unskippable || self.restores() || !self.source.tables.contains_key(&self.job.root_table) {
+        if self.scope.only_unskippable || self.restores() {
             return Ok(());
         }
-        self.filter = match side::patiently(filter::explain(source, &self.source.schema, self.job)).await {
-            Err(error) if error.number.is_none() => return Err(at_source(error)),
-            // A table that is locked, or a subquery that takes long, says nothing against the filter.
-            Err(error) if side::gave_up(&error) => None,
-            answer => Some(answer),
-        };
         let sampled = samples::repeated_children(source, &self.source, &self.graph);
         self.repeated = side::patiently(sampled).await.map_err(at_source)?;
         Ok(())
@@ -96,6 +90,11 @@ impl<'a> Facts<'a> {
 
     pub fn restores(&self) -> bool {
         self.scope.mode == Mode::Restore
+    }
+
+    /// Whether the run would evaluate the job's `where`, on a table that is there.
+    pub fn applies_filter(&self) -> bool {
+        !self.restores() && self.source.tables.contains_key(&self.job.root_table)
     }
 
     pub fn sides(&self) -> [&Side; 2] {

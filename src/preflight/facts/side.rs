@@ -145,12 +145,16 @@ async fn start_session(
     server: &Server,
     schemas: [Option<&str>; 2],
 ) -> mysql::Result<Vec<String>> {
-    let mut sql =
-        format!("SET lock_wait_timeout = {LOCK_WAIT_SECONDS}; {}", server.limit_statement_time(STATEMENT_SECONDS));
+    let mut sql = bounded_waits(server);
     for name in schemas.into_iter().flatten().map(literal) {
         sql += &format!("; SELECT {name} FROM information_schema.schemata WHERE schema_name = {name}");
     }
     Ok(mysql::query(connection, sql).await?.iter().map(|row| row.text(0)).collect())
+}
+
+/// Statements after which the server ends any wait for a lock, and any SELECT, that lasts.
+pub fn bounded_waits(server: &Server) -> String {
+    format!("SET lock_wait_timeout = {LOCK_WAIT_SECONDS}; {}", server.limit_statement_time(STATEMENT_SECONDS))
 }
 
 async fn referrers(

@@ -1,6 +1,8 @@
 //! `validate`: each check finds its fault, its remedy cures it, and ordinary set-ups raise no alarm.
 
 mod accounts;
+mod constants;
+mod filters;
 mod relations;
 mod replicas;
 mod servers;
@@ -12,6 +14,15 @@ use rowferry::preflight::{self, Code, Finding, Report, Scope};
 use strum::IntoEnumIterator;
 
 use crate::harness::*;
+
+/// A job on one table `t`, with these columns and keys beside `id`.
+fn pair(source: &str, archive: &str) -> World {
+    let mut w = World::new();
+    let table = |rest: &str| format!("CREATE TABLE t (id INT PRIMARY KEY, {rest})");
+    w.create_each(&table(source), &table(archive));
+    w.job("t", "id < 9", []);
+    w
+}
 
 fn validate(w: &World, mode: &str) -> Report {
     let run = w.run(&format!("validate --json --mode {mode}"));

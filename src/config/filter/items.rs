@@ -1,0 +1,94 @@
+//! A condition's tokens, nested as its brackets and CASE expressions nest them.
+
+use super::MAX_DEPTH;
+use super::tokens::{Lexing, Token, tokens};
+
+/// The longest first.
+const OPERATORS: [&str; 11] = ["<=>", "->>", "<=", ">=", "<>", "!=", "<<", ">>", "->", "&&", "||"];
+
+#[derive(Debug)]
+pub struct Item<'a> {
+    pub kind: Kind<'a>,
+    pub text: &'a str,
+    /// The condition from this item to its end.
+    rest: &'a str,
+}
+
+#[derive(Debug)]
+pub enum Kind<'a> {
+    /// A keyword, a bare name or a whole number.
+    Word,
+    Name,
+    Literal,
+    Operator,
+    Brackets(Vec<Item<'a>>),
+    /// What stands between CASE and END.
+    Case(Vec<Item<'a>>),
+}
+
+impl<'a> Item<'a> {
+    /// Whether it is one of these keywords or operators.
+    pub fn is(&self, words: &[&str]) -> bool {
+        matches!(self.kind, Kind::Word | Kind::Operator)
+            && words.iter().any(|word| word.eq_ignore_ascii_case(self.text))
+    }
+
+    pub fn in_brackets(&self) -> Option<&[Item<'a>]> {
+        if let Kind::Brackets(items) = &self.kind { Some(items) } else { None }
+    }
+
+    pub fn inner(&self) -> &[Item<'a>] {
+        if let Kind::Brackets(items) | Kind::Case(items) = &self.kind { items } else { &[] }
+    }
+}
+
+/// The text from the first of these neighbours to the last.
+pub fn text_of<'a>(items: &[Item<'a>]) -> &'a str {
+    let ends = items.first().zip(items.last());
+    ends.map_or("", |(first, last)| &first.rest[..first.rest.len() - last.rest.len() + last.text.len()])
+}
+
+/// Whether the test holds for these items, or for those within one of them.
+pub fn anywhere(items: &[Item], test: &impl Fn(&[Item]) -> bool) -> bool {
+    test(items) || items.iter().any(|item| !item.inner().is_empty() && anywhere(item.inner(), test))
+}
+
+/// As a server with this `sql_mode` reads the text.
+pub fn items<'a>(text: &'a str, sql_mode: &str) -> Vec<Item<'a>> {
+    // Each open bracket or CASE: its offset, and the items before it.
+    let (mut open, mut current) = (Vec::<(usize, Vec<Item>)>::new(), Vec::<Item>::new());
+    let mut end = 0;
+    for (span, token) in tokens(text, Lexing::of(sql_mode)).0 {
+        if span.start < end {
+            continue;
+        }
+        let (mut start, rest) = (span.start, &text[span.start..]);
+        end = span.end;
+        let in_case = open.last().is_some_and(|&(start, _)| !text[start..].starts_with('('));
+        // END is no reserved word: where a value is due, it names a column.
+        let value_is_due = current.last().is_none_or(|last| {
+            matches!(last.kind, Kind::Operator) || last.is(&["WHEN", "THEN", "ELSE", "AND", "OR", "NOT", "BETWEEN"])
+        });
+        let kind = match token {
+            _ if token == Token::Sign('(') || (token.is("CASE") && open.len() < MAX_DEPTH) => {
+                open.push((start, std::mem::take(&mut current)));
+                continue;
+            }
+            _ if token == Token::Sign(')') || (token.is("END") && in_case && !value_is_due) => {
+                let Some((opening, before)) = open.pop() else { continue };
+                let inner = std::mem::replace(&mut current, before);
+                start = opening;
+                if in_case { Kind::Case(inner) } else { Kind::Brackets(inner) }
+            }
+            Token::Word(_) => Kind::Word,
+            Token::Name if !rest.starts_with('"') || sql_mode.contains("ANSI_QUOTES") => Kind::Name,
+            Token::Name | Token::Literal => Kind::Literal,
+            Token::Sign(_) | Token::Executable | Token::Swallowed => {
+                end = OPERATORS.iter().find(|sign| rest.starts_with(**sign)).map_or(end, |sign| start + sign.len());
+                Kind::Operator
+            }
+        };
+        current.push(Item { kind, text: &text[start..end], rest: &text[start..] });
+    }
+    current
+}
