@@ -4,7 +4,10 @@ use std::fmt;
 
 use itertools::Itertools;
 
+use super::pattern::{escaped, has_wildcards, like};
 use crate::mysql::{self, Connection, ident};
+
+const ALL: &str = "ALL PRIVILEGES";
 
 /// The account that the server took a connection for. It prints as GRANT wants it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,6 +27,8 @@ pub struct Grants {
     pub account: Account,
     lines: Vec<Line>,
     folds_names: bool,
+    /// With `partial_revokes`, a schema's name in a grant is no pattern.
+    literal_names: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,7 +44,8 @@ struct Line {
 
 impl Grants {
     pub async fn read(connection: &mut Connection) -> mysql::Result<Self> {
-        let rows = mysql::query(connection, "SELECT CURRENT_USER(), @@lower_case_table_names > 0; SHOW GRANTS").await?;
+        let sql = "SELECT CURRENT_USER(), @@lower_case_table_names > 0 /*!80016 , @@partial_revokes */; SHOW GRANTS";
+        let rows = mysql::query(connection, sql).await?;
         let (first, rest) =
             rows.split_first().ok_or_else(|| mysql::Error::unexpected("the server named no account"))?;
         let name = first.text(0);
@@ -48,22 +54,20 @@ impl Grants {
             account: Account { user: user.to_owned(), host: host.to_owned() },
             lines: rest.iter().filter_map(|row| Line::parse(&row.text(0))).collect(),
             folds_names: first.flag(1),
+            literal_names: first.flag(2),
         })
     }
 
     /// Whether the account holds the privilege on the whole of the table.
     pub fn allow(&self, privilege: &str, schema: &str, table: &str) -> bool {
-        let gives = |line: &Line| line.privileges.iter().any(|name| name == privilege || name == "ALL PRIVILEGES");
+        let gives = |line: &Line| line.privileges.iter().any(|name| name == privilege || name == ALL);
         let (revoked, granted): (Vec<_>, Vec<_>) = self.covering(schema, table).partition(|line| line.revokes);
         let globally =
             granted.iter().any(|line| line.schema.is_none() && gives(line)) && !revoked.into_iter().any(gives);
-        // Of several patterns that match a schema, the server heeds only the one that it finds most specific.
-        let by_pattern = granted
-            .iter()
-            .filter(|line| line.table.is_none())
-            .filter_map(|line| Some((line.schema.as_ref()?, gives(line))));
+        // Of several patterns that match a schema, the server heeds only one: one without wildcards, if there is any.
+        let by_pattern = self.on_schema(schema).map(|(pattern, line)| (pattern, gives(line)));
         let likeliest =
-            by_pattern.into_grouping_map().max().into_iter().min_set_by_key(|(pattern, _)| pattern.contains('%'));
+            by_pattern.into_grouping_map().max().into_iter().min_set_by_key(|(pattern, _)| has_wildcards(pattern));
         let by_schema = !likeliest.is_empty() && likeliest.iter().all(|&(_, gives)| gives);
         globally || by_schema || granted.iter().any(|line| line.table.is_some() && gives(line))
     }
@@ -74,13 +78,36 @@ impl Grants {
             && !self.allow("SELECT", schema, table)
     }
 
-    /// A GRANT on a whole schema takes its name as a pattern; one on a table does not.
+    /// The statement that gives the account these privileges in the whole schema, and takes none from it.
+    ///
+    /// The server heeds only one of the grants that match a schema. So this adds to the one that names it, or else
+    /// repeats what wider patterns give.
+    pub fn grant_on_schema(&self, privileges: &[String], schema: &str) -> String {
+        let exact = if self.literal_names { schema.to_owned() } else { escaped(schema) };
+        let held = |name: &&str| self.on_schema(schema).any(|(pattern, _)| pattern == name);
+        let existing = [exact.as_str(), schema].into_iter().find(held);
+        let wider = self.on_schema(schema).filter(|_| existing.is_none()).flat_map(|(_, line)| &line.privileges);
+        let mut privileges = privileges.iter().chain(wider).filter(|name| *name != "USAGE").unique().collect_vec();
+        if privileges.iter().any(|name| *name == ALL) {
+            privileges.retain(|name| *name == ALL);
+        }
+        let (privileges, name) = (privileges.iter().join(", "), ident(existing.unwrap_or(&exact)));
+        format!("GRANT {privileges} ON {name}.* TO {};", self.account)
+    }
+
+    /// The grants on the whole schema, each with its pattern.
+    fn on_schema(&self, schema: &str) -> impl Iterator<Item = (&String, &Line)> {
+        let whole = self.covering(schema, "").filter(|line| !line.revokes && line.table.is_none());
+        whole.filter_map(|line| Some((line.schema.as_ref()?, line)))
+    }
+
     fn covering<'a>(&'a self, schema: &str, table: &str) -> impl Iterator<Item = &'a Line> {
         let fold = |name: &str| if self.folds_names { name.to_lowercase() } else { name.to_owned() };
         let (schema, table) = (fold(schema), fold(table));
         self.lines.iter().filter(move |line| match (&line.schema, &line.table) {
             (None, _) => true,
-            (Some(own), None) => fold(own) == schema || (!line.revokes && super::like(&schema, &fold(own))),
+            (Some(own), None) if !self.literal_names && !line.revokes => like(&schema, &fold(own)),
+            (Some(own), None) => fold(own) == schema,
             (Some(own), Some(own_table)) => fold(own) == schema && fold(own_table) == table,
         })
     }
@@ -143,7 +170,12 @@ mod tests {
 
     fn grants(lines: &[&str]) -> Grants {
         let account = Account { user: "u".into(), host: "%".into() };
-        Grants { account, lines: lines.iter().filter_map(|line| Line::parse(line)).collect(), folds_names: false }
+        Grants {
+            account,
+            lines: lines.iter().filter_map(|line| Line::parse(line)).collect(),
+            folds_names: false,
+            literal_names: false,
+        }
     }
 
     #[test]
@@ -163,6 +195,7 @@ mod tests {
         for lines in [
             &["GRANT TRIGGER ON `my_shop`.`other` TO `u`@`%`"][..],
             &["GRANT TRIGGER ON `my%`.* TO `u`@`%`", "GRANT SELECT ON `my_shop`.* TO `u`@`%`"],
+            &["GRANT TRIGGER ON `_y_shop`.* TO `u`@`%`", "GRANT SELECT ON `my\\_sho%`.* TO `u`@`%`"],
             &["GRANT `TRIGGER` TO `u`@`%`"],
             &["GRANT ALL PRIVILEGES ON PROCEDURE `my_shop`.`t` TO `u`@`%`"],
             &["GRANT TRIGGER ON *.* TO `u`@`%`", "REVOKE TRIGGER ON `my_shop`.* FROM `u`@`%`"],

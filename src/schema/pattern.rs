@@ -21,6 +21,15 @@ pub fn like(name: &str, pattern: &str) -> bool {
     matched[name.len()]
 }
 
+/// The pattern that matches this name alone.
+pub fn escaped(name: &str) -> String {
+    name.replace('\\', r"\\").replace('_', r"\_").replace('%', r"\%")
+}
+
+pub fn has_wildcards(pattern: &str) -> bool {
+    pattern.replace(r"\\", "").replace(r"\_", "").replace(r"\%", "").contains(['_', '%'])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -82,7 +82,9 @@ fn its_lock_locks_the_job_and_is_not_ours_to_clear() {
 fn the_grant_that_the_takeover_needs_is_named_and_enough() {
     let mut w = inherited_shop();
     let on_schema = format!("SELECT, INSERT, UPDATE, DELETE, CREATE, CREATE VIEW, TRIGGER ON {}.*", w.destination.name);
-    let user = w.destination.account(&[&on_schema]);
+    let user = w
+        .destination
+        .account(&[&on_schema, if is_mariadb() { "SLAVE MONITOR ON *.*" } else { "REPLICATION CLIENT ON *.*" }]);
     w.config["destination"] = w.destination.config().with("user", &user).with("password", &user);
     let refused = w.run("archive");
     assert_eq!((refused.code, w.source.count("orders")), (Some(1), 27), "{refused}");

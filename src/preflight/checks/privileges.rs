@@ -1,6 +1,6 @@
 use itertools::Itertools;
 
-use crate::mysql::{ident, qualified};
+use crate::mysql::qualified;
 use crate::preflight::facts::{Denied, Facts, Privilege, Side};
 use crate::preflight::{Code, Finding};
 
@@ -19,14 +19,17 @@ fn finding(facts: &Facts, side: &Side, denied: &[&Denied]) -> Finding {
     let (schema, account) = (&denied[0].schema, &side.grants.account);
     let names = denied.iter().map(|denied| denied.privilege).join(", ");
     let only_creating = denied.iter().all(|denied| denied.privilege >= Privilege::Create);
-    let (subject, object, need) = match &denied[0].table {
-        Some(table) => (side.subject(table), qualified(schema, table), format!("{} needs", facts.scope.mode)),
+    let (subject, grant, need) = match &denied[0].table {
+        Some(table) => {
+            (side.subject(table), side.grant(&names, &qualified(schema, table)), format!("{} needs", facts.scope.mode))
+        }
         None => {
             let need = if only_creating { "a job's first run needs" } else { "the tracking tables need" };
-            (format!("{} {schema}", side.place), format!("{}.*", ident(schema)), need.to_owned())
+            let privileges = denied.iter().map(|denied| denied.privilege.to_string()).collect_vec();
+            (format!("{} {schema}", side.place), side.grants.grant_on_schema(&privileges, schema), need.to_owned())
         }
     };
     let message = format!("{account} lacks {names}, which {need}.");
-    let remedy = format!("Grant it, or make the role that has it a default role:\n{}", side.grant(&names, &object));
+    let remedy = format!("Grant it, or make the role that has it a default role:\n{grant}");
     Finding::error(Code::MissingPrivilege, subject, message, remedy).only_if(!(only_creating && facts.tracking_exists))
 }

@@ -27,14 +27,14 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
     // Deletes that flow to the receiver destroy the copies, so there a doubt is enough. The other way needs evidence.
     let forward = replicates(facts, receiver, sender, |channel| !shown_unrelated(channel, receiver, sender));
     let back = replicates(facts, sender, receiver, |channel| shown_related(channel, sender, receiver));
-    let unseen = unseen(facts, receiver, sender).filter(|_| same_name || may_rewrite(receiver, sender));
+    let unseen = unseen(facts, receiver, sender).filter(|_| forward.is_none());
     [forward, back, unseen].into_iter().flatten().collect()
 }
 
 fn replicates(facts: &Facts, replica: &Side, upstream: &Side, feeds: impl Fn(&Channel) -> bool) -> Option<Finding> {
     let carried =
         |channel: &Channel| facts.moving().any(|t| channel.carries(&upstream.schema, &replica.schema, &t.name));
-    let channels = replica.replication.channels.as_ref().filter(|_| upstream.settings.is_on("log_bin"))?;
+    let channels = replica.replication.channels.as_ref().filter(|_| upstream.settings.may_feed_replicas())?;
     let channel = channels.iter().find(|channel| carried(channel) && feeds(channel))?;
     let origin = match shown_related(channel, replica, upstream) {
         true => format!("the {}", upstream.place),
@@ -45,12 +45,7 @@ fn replicates(facts: &Facts, replica: &Side, upstream: &Side, feeds: impl Fn(&Ch
          would be the same data, and a delete would reach both.",
         channel.address, upstream.schema, replica.schema
     );
-    let remedy = format!(
-        "{ELSEWHERE}. Or end replication here for good with RESET REPLICA ALL, or keep the schema out of it in the option file:\n\
-         replicate-wild-ignore-table = {}.%",
-        replica.schema
-    );
-    Some(Finding::error(Code::SameData, replica.label(), message, remedy))
+    Some(Finding::error(Code::SameData, replica.label(), message, format!("{ELSEWHERE}.")))
 }
 
 fn shown_related(channel: &Channel, replica: &Side, upstream: &Side) -> bool {
@@ -70,27 +65,59 @@ fn shown_unrelated(channel: &Channel, replica: &Side, upstream: &Side) -> bool {
     let origins = replica.replication.origins.as_ref().zip(upstream.replication.origins.as_ref());
     !shown_related(channel, replica, upstream)
         && channel.server_id != "0"
+        && upstream.settings.is_on("log_bin")
         && channel.server_id != upstream.settings.get("server_id")
         && origins.is_some_and(|(ours, theirs)| ours.is_disjoint(theirs))
 }
 
-/// Replication keeps a schema's name unless it is told otherwise. These signs of that need no privilege.
-fn may_rewrite(receiver: &Side, sender: &Side) -> bool {
-    let origins = receiver.replication.origins.as_ref();
-    !receiver.settings.get("replicate_rewrite_db").is_empty()
-        || origins.is_some_and(|all| all.contains(sender.settings.get("server_uuid")))
-}
-
+/// A rewrite can send the sender's deletes to a schema of any name, so a different name shows nothing.
 fn unseen(facts: &Facts, receiver: &Side, sender: &Side) -> Option<Finding> {
-    if receiver.replication.channels.is_some() || !sender.settings.is_on("log_bin") {
+    if !sender.settings.may_feed_replicas() {
         return None;
     }
-    let privilege = receiver.server.flavor.replica_status_privilege();
+    let (why, remedy) = match &receiver.replication.channels {
+        None => {
+            let grant = receiver.grant(receiver.server.flavor.replica_status_privilege(), "*.*");
+            ("The account may not see replication status".to_owned(), format!("Let the account see it:\n{grant}"))
+        }
+        Some(channels) => {
+            let why = channels.iter().find_map(|channel| hidden_rewrite(facts, channel, receiver, sender))?;
+            let remedy = format!(
+                "Archive to a server that is no replica. Or, if nothing in {0} is meant to be replicated to this one, \
+                 keep it out with replicate-wild-ignore-table for {0}.% in its option file.",
+                receiver.schema
+            );
+            (why, remedy)
+        }
+    };
     let message = format!(
-        "The account cannot see whether this server replicates the {}'s {} into its own {}. If it does, both are the \
-         same data.",
+        "{why}, so nothing shows that changes to the {}'s {} do not reach {} here. If they do, a delete removes both \
+         copies.",
         sender.place, sender.schema, receiver.schema
     );
-    let remedy = format!("Let the account see it:\n{}", receiver.grant(privilege, "*.*"));
     Some(Finding::error(Code::ReplicationUnseen, receiver.label(), message, remedy).only_if(facts.scope.mode.deletes()))
+}
+
+/// Why the channel could bring the sender's changes into the receiver's schema by a rewrite that it does not report.
+fn hidden_rewrite(facts: &Facts, channel: &Channel, receiver: &Side, sender: &Side) -> Option<String> {
+    let admitted = facts.moving().any(|table| channel.admits(&receiver.schema, &table.name));
+    // MariaDB's ids suffice here: a server cannot replicate from one that has its own id.
+    let is_direct = match sender.server.flavor {
+        Flavor::MySql => channel.uuid == sender.settings.get("server_uuid"),
+        Flavor::MariaDb => channel.server_id == sender.settings.get("server_id"),
+    };
+    let (address, server) = (&channel.address, &receiver.server);
+    match channel.shows_rewrites() {
+        _ if !admitted || shown_unrelated(channel, receiver, sender) => None,
+        false => Some(format!(
+            "It is a replica of {address}, and {} {} does not report replicate-rewrite-db",
+            server.flavor, server.version
+        )),
+        true => (!is_direct).then(|| {
+            format!(
+                "It is a replica of {address}, which may itself replicate the {} and rename its schemas",
+                sender.place
+            )
+        }),
+    }
 }

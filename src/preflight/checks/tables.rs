@@ -1,4 +1,3 @@
-use crate::mysql::ident;
 use crate::preflight::facts::{Facts, Place, Privilege, Side};
 use crate::preflight::{Code, Finding};
 use crate::schema::Table;
@@ -28,8 +27,7 @@ fn missing_schema(facts: &Facts, side: &Side, schema: &str) -> Finding {
     let message = format!("The schema does not exist on {}, or the account has no privilege in it.", side.endpoint);
     let remedy = match side.place {
         Place::Source => {
-            let grant = side.grant("SELECT, DELETE, TRIGGER", &format!("{}.*", ident(schema)));
-            format!("Check `source.database`, or let the account in:\n{grant}")
+            "Check `source.database`. `rowferry prepare` lists the GRANTs that the account needs.".to_owned()
         }
         Place::Destination => format!("Create it, with the archive's tables:\n{}", facts.prepare_command()),
     };

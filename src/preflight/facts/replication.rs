@@ -21,7 +21,8 @@ pub struct Channel {
     pub server_id: String,
     /// Empty on MariaDB.
     pub uuid: String,
-    rewrites: Vec<(String, String)>,
+    /// `None` where the server does not report them, as MariaDB before 10.11.
+    rewrites: Option<Vec<(String, String)>>,
     do_schemas: Vec<String>,
     ignore_schemas: Vec<String>,
     do_tables: Vec<String>,
@@ -84,7 +85,7 @@ impl From<&TextRow> for Channel {
             port: upstream("Port"),
             server_id: upstream("Server_Id"),
             uuid: upstream("UUID"),
-            rewrites: itertools::Itertools::tuples(names).collect(),
+            rewrites: row.named("Replicate_Rewrite_DB").map(|_| itertools::Itertools::tuples(names).collect()),
             do_schemas: list("Do_DB"),
             ignore_schemas: list("Ignore_DB"),
             do_tables: list("Do_Table"),
@@ -99,7 +100,16 @@ impl Channel {
     /// Whether a change to the table in the upstream's schema `from` is applied to the one in `to` here.
     /// A doubt about capitals counts as yes.
     pub fn carries(&self, from: &str, to: &str, table: &str) -> bool {
-        let renamed = self.rewrites.iter().find(|(old, _)| old == from).map_or(from, |(_, new)| new);
+        let renamed = self.rewrites.iter().flatten().find(|(old, _)| old == from).map_or(from, |(_, new)| new);
+        renamed.eq_ignore_ascii_case(to) && self.admits(to, table)
+    }
+
+    pub fn shows_rewrites(&self) -> bool {
+        self.rewrites.is_some()
+    }
+
+    /// Whether the filters let changes to this server's table through. They apply after any rewrite.
+    pub fn admits(&self, to: &str, table: &str) -> bool {
         let name = format!("{to}.{table}");
         let includes = |list: &[String], name: &str| list.iter().any(|item| item.eq_ignore_ascii_case(name));
         let excludes = |list: &[String], name: &str| list.iter().any(|item| item == name);
@@ -116,7 +126,7 @@ impl Channel {
         ];
         let otherwise = self.do_tables.is_empty() && self.do_patterns.is_empty();
         let table_passes = rules.iter().find(|(matches, _)| *matches).map_or(otherwise, |&(_, passes)| passes);
-        renamed.eq_ignore_ascii_case(to) && schema_passes && table_passes
+        schema_passes && table_passes
     }
 }
 
@@ -145,7 +155,7 @@ mod tests {
 
     #[test]
     fn a_rewrite_moves_the_danger_to_another_schema() {
-        let channel = Channel { rewrites: vec![("shop".into(), "archive".into())], ..Channel::default() };
+        let channel = Channel { rewrites: Some(vec![("shop".into(), "archive".into())]), ..Channel::default() };
         assert!(channel.carries("shop", "archive", "orders"));
         assert!(!carries(channel));
     }

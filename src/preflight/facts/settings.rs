@@ -6,7 +6,7 @@ use crate::mysql::{self, Connection};
 const QUERY: &str = "SHOW GLOBAL VARIABLES WHERE variable_name IN ('binlog_format', 'gtid_mode', \
     'group_replication_group_name', 'innodb_flush_log_at_trx_commit', 'innodb_read_only', 'log_bin', \
     'log_slave_updates', 'lower_case_table_names', 'port', 'read_only', 'server_id', 'server_uuid', 'sync_binlog', \
-    'replicate_rewrite_db', 'transaction_read_only', 'tx_read_only', 'wsrep_on'); \
+    'transaction_read_only', 'tx_read_only', 'wsrep_on'); \
     SHOW GLOBAL STATUS WHERE variable_name IN ('innodb_redo_log_enabled', 'wsrep_cluster_state_uuid')";
 
 /// The server's variables that the checks read.
@@ -26,6 +26,11 @@ impl Settings {
 
     pub fn is_on(&self, name: &str) -> bool {
         !matches!(self.get(name), "" | "OFF" | "0")
+    }
+
+    /// Whether a replica could be given this server's changes. In a cluster, another member's binary log may have them.
+    pub fn may_feed_replicas(&self) -> bool {
+        self.is_on("log_bin") || self.cluster().is_some()
     }
 
     /// The name that all members of a Galera cluster or a replication group share.

@@ -1,3 +1,5 @@
+use rowferry::mysql::{Endpoint, ErrorClass, Secret};
+
 use super::{assert_finds, paste_remedies};
 use crate::harness::*;
 
@@ -9,6 +11,11 @@ fn sign_in(w: &mut World, side: &str, user: &str) {
 /// MySQL 8.4 shows InnoDB's list of constraints to anyone.
 fn with_unseen_constraints<'a>(others: &[&'a str]) -> Vec<&'a str> {
     others.iter().copied().chain(is_mariadb().then_some("constraints-unseen")).collect()
+}
+
+/// MySQL has a binary log unless it is told otherwise.
+fn with_unseen_replication<'a>(others: &[&'a str]) -> Vec<&'a str> {
+    others.iter().copied().chain((!is_mariadb()).then_some("replication-unseen")).collect()
 }
 
 fn one_table() -> World {
@@ -30,7 +37,7 @@ fn a_reader_may_copy_and_the_remedies_let_it_delete() {
         &assert_finds(&w, "archive", &with_unseen_constraints(&["missing-privilege", "triggers-unseen"])),
     );
     assert_finds(&w, "archive", &[]);
-    paste_remedies(&w, &assert_finds(&w, "restore", &["missing-privilege"]));
+    paste_remedies(&w, &assert_finds(&w, "restore", &with_unseen_replication(&["missing-privilege"])));
     assert_finds(&w, "restore", &[]);
 }
 
@@ -44,7 +51,11 @@ fn the_archive_and_the_tracking_schema_each_name_what_is_lacking() {
         .account(&[&format!("SELECT ON {}.*", w.destination.name), &format!("SELECT, INSERT ON {}.*", tracking.name)]);
     sign_in(&mut w, "destination", &user);
     assert_finds(&w, "purge", &["missing-privilege"]);
-    let report = assert_finds(&w, "archive", &["missing-privilege", "missing-privilege", "triggers-unseen"]);
+    let report = assert_finds(
+        &w,
+        "archive",
+        &with_unseen_replication(&["missing-privilege", "missing-privilege", "triggers-unseen"]),
+    );
     assert!(report.to_string().contains("GRANT UPDATE, DELETE, CREATE, CREATE VIEW ON"), "{report}");
     paste_remedies(&w, &report);
     assert_finds(&w, "archive", &[]);
@@ -85,4 +96,34 @@ fn a_wrong_password_is_told_from_a_server_that_is_down() {
     let mut w = one_table();
     w.proxy_source().on_statement(|_| Verdict::Cut);
     assert!(assert_finds(&w, "archive", &["unreachable"]).unreachable());
+}
+
+#[test]
+fn a_schemas_name_in_a_grant_is_a_pattern_only_without_partial_revokes() {
+    for literal in [false, true].into_iter().filter(|literal| !(*literal && is_mariadb())) {
+        let server = Server::start(&[if literal { "--partial-revokes=ON" } else { "--loose-partial-revokes=OFF" }]);
+        server.sql(
+            "CREATE DATABASE my_shop; CREATE DATABASE my_log; CREATE DATABASE myxlog;
+             CREATE TABLE my_shop.t (id INT PRIMARY KEY); INSERT INTO my_shop.t VALUES (1);
+             CREATE TRIGGER my_shop.gone AFTER DELETE ON my_shop.t FOR EACH ROW SET @seen = 1",
+        );
+        let (shop, mut w) = (server.db("my_shop"), World::on(server.clone(), server.clone()));
+        let user = shop.account(&["SELECT, DELETE ON my_shop.t", r"TRIGGER ON `my\_shop`.*", "PROCESS ON *.*"]);
+        w.config["source"] = shop.config().with("user", &user).with("password", &user);
+        w.job("t", "1=1", []);
+        w.run("purge").assert_code(3).assert_says(if literal { "[triggers-unseen]" } else { "[delete-trigger]" });
+        assert_eq!(shop.count("t"), 1);
+
+        // The remedy for the tracking schema opens no other schema, and hides no grant that the account has.
+        let user = shop.account(&[if literal { "SELECT, DROP ON my_log.*" } else { r"SELECT, DROP ON `my\_l%`.*" }]);
+        w.config["source"] = shop.config();
+        w.config["destination"] = server.db("my_log").config().with("user", &user).with("password", &user);
+        shop.sql("DROP TRIGGER gone");
+        paste_remedies(&w, &assert_finds(&w, "purge", &["missing-privilege"]));
+        w.run("purge").assert_ok();
+        let held = format!("SELECT drop_priv FROM mysql.db WHERE user = '{user}'");
+        assert!(shop.column(&held).iter().all(|held| held == "Y"));
+        let endpoint = Endpoint { password: Secret::new(&user), user, ..server.db("myxlog").endpoint() };
+        assert_eq!(block_on(endpoint.connect()).unwrap_err().class, ErrorClass::Denied);
+    }
 }

@@ -48,6 +48,14 @@ fn replicas_that_carry_the_schema_are_refused_and_no_others() {
     w.config["destination"]["database"] = json!("cold");
     assert_finds(&w, "archive", &[]);
 
+    // A server in between could have renamed it, which the last in the chain cannot tell.
+    far.catch_up_with(&replica);
+    let mut chain = between(&primary, &far);
+    chain.config["destination"]["database"] = json!("cold");
+    assert_finds(&chain, "archive", &["replication-unseen"]);
+    chain.config["source"] = stranger.db("shop").config();
+    assert_finds(&chain, "archive", &[]);
+
     replica.sql("STOP REPLICA");
     assert_finds(&between(&primary, &replica), "archive", &["same-data"]);
 
@@ -80,4 +88,47 @@ fn a_server_with_the_same_id_and_schema_is_another_server() {
     original.sql(TABLE);
     clone.sql(TABLE);
     assert_finds(&between(&original, &clone), "archive", &[]);
+}
+
+#[test]
+fn an_account_that_cannot_see_replication_may_delete_only_where_the_source_feeds_no_replica() {
+    for (source, expected) in [(logging(&[]), &["replication-unseen"][..]), (Server::start(&["--skip-log-bin"]), &[])] {
+        let mut w = World::on(source, Server::destination()).with_shop(3, "RESTRICT");
+        let user = w.destination.account(&[&format!("ALL ON {}.*", w.destination.name)]);
+        w.config["destination"] = w.destination.config().with("user", &user).with("password", &user);
+        assert_finds(&w, "purge", &[]);
+        w.run("validate --mode copy-only").assert_ok();
+        for finding in assert_finds(&w, "archive", expected).findings {
+            w.destination.sql(finding.remedy.lines().last().unwrap());
+        }
+        w.assert_moved(&w.run("archive"));
+    }
+}
+
+/// The proxy gives the column another name, so that the status lacks it as MariaDB 10.6's does.
+#[test]
+fn a_replica_that_does_not_report_its_rewrites_is_no_archive_until_a_filter_keeps_the_schema_out() {
+    let (primary, replica) =
+        (logging(&["--server-id=1"]), logging(&["--server-id=2", "--replicate-rewrite-db=shop->cold"]));
+    primary.sql(TABLE);
+    replica.sql(&TABLE.replace("shop", "cold"));
+    replica.replicate_from(&primary);
+    primary.db("shop").sql("INSERT INTO t VALUES (1)");
+    replica.catch_up_with(&primary);
+
+    let mut w = between(&primary, &replica);
+    let proxy = Proxy::to(replica.port);
+    w.config["destination"] = replica.db("cold").config().with("port", proxy.port);
+    proxy.on_answer(|_, answer| {
+        let name = b"Replicate_Rewrite_DB";
+        if let Some(at) = answer.windows(name.len()).position(|part| part == name) {
+            answer[at] = b'_';
+        }
+        Verdict::Pass
+    });
+    w.run("archive --skip-validate-preflight").assert_code(3).assert_says("[replication-unseen]");
+    assert_eq!((primary.db("shop").count("t"), replica.db("cold").count("t")), (1, 1));
+
+    replica.restart_with("--replicate-wild-ignore-table=cold.%");
+    assert_finds(&w, "archive", &[]);
 }

@@ -71,7 +71,8 @@ fn a_full_destination_stops_the_run_and_it_goes_on_once_there_is_room() {
 fn a_destination_that_turns_read_only_stops_the_run_before_its_next_delete() {
     let mut w = World::on(Server::source(), Server::start(&[])).with_shop(120, "RESTRICT");
     // `ferry` may write to a read-only server.
-    let account = w.destination.account(&[&format!("ALL ON {}.*", w.destination.name), "PROCESS ON *.*"]);
+    let account =
+        w.destination.account(&[&format!("ALL ON {}.*", w.destination.name), "PROCESS, REPLICATION CLIENT ON *.*"]);
     w.config["destination"] = w.destination.config().with("user", &account).with("password", &account);
     w.config["processing"]["workers"] = json!(1);
     let (run, delete) = w.start_until_delete("archive");
