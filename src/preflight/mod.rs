@@ -5,6 +5,7 @@ mod code;
 mod facts;
 mod filter;
 mod report;
+pub mod yaml;
 
 use itertools::Itertools;
 

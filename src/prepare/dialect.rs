@@ -40,7 +40,7 @@ impl Dialect {
     }
 
     /// The same collation, or else the nearest under which no two different keys become one.
-    fn collation_for(&self, charset: &str, name: &str) -> Option<&String> {
+    pub fn collation_for(&self, charset: &str, name: &str) -> Option<&String> {
         let wanted = Collation::named(name);
         let same_charset = |own: &str| own == charset || (own, charset) == ("utf8", "utf8mb3");
         let offered = self.collations.iter().filter(|(own, _)| same_charset(own)).map(|(_, collation)| collation);

@@ -1,9 +1,10 @@
 //! The DDL that makes or mends a job's archive tables, and the least privileges for its accounts. It never drops or
 //! narrows anything.
 
-mod defaults;
+mod attributes;
 mod dialect;
 mod grants;
+mod labels;
 mod table;
 
 use std::fmt;
@@ -21,11 +22,11 @@ use crate::preflight::{self, Code, Scope};
 use crate::schema::{self, Event, Grants};
 use dialect::Dialect;
 use grants::LeastGrants;
-use table::{Blueprint, Needs};
+use table::{Archive, Blueprint, Needs};
 
 /// Defaults are read and written under these. Old rows may hold dates that a stricter mode would refuse to keep.
 const SESSION: &str = "SET time_zone = '+00:00', lock_wait_timeout = 30, \
-    sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'";
+    sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'";
 
 #[derive(Debug, Default, Serialize)]
 pub struct Preparation {
@@ -129,12 +130,23 @@ impl Preparation {
             match (Blueprint::new(schema, original, needs, dialect), existing.get(name)) {
                 (Err(problem), _) => self.problems.push(problem),
                 (Ok(blueprint), None) => blueprint.create(self),
-                (Ok(blueprint), Some(archive)) => {
-                    let adds = original.columns.iter().any(|column| archive.column(&column.name).is_none());
-                    let defaults =
-                        if adds { defaults::read(source, source_schema, original).await? } else { Default::default() };
-                    let on_update = triggers.iter().find(|t| t.table == *name && t.event == Event::Update);
-                    blueprint.mend(archive, &defaults, on_update, self);
+                (Ok(_), Some(archive)) if !archive.is_base_table() => {
+                    self.problems.push(format!("The archive's {name} is not a base table."));
+                }
+                (Ok(blueprint), Some(table)) => {
+                    let adds = original.columns.iter().any(|column| table.column(&column.name).is_none());
+                    let defaults = if adds {
+                        attributes::read(source, source_schema, original).await?
+                    } else {
+                        Default::default()
+                    };
+                    let archive = Archive {
+                        table,
+                        attributes: attributes::read(destination, schema, table).await?,
+                        on_update: triggers.iter().find(|t| t.table == *name && t.event == Event::Update),
+                        renumbered: labels::renumbered(destination, schema, table, original).await?,
+                    };
+                    blueprint.mend(&archive, &defaults, self);
                 }
             }
         }

@@ -1,10 +1,10 @@
 use itertools::Itertools;
 
 use super::Preparation;
-use super::defaults::{Defaults, Filler};
+use super::attributes::{ByColumn, Filler, is_large};
 use super::dialect::Dialect;
 use crate::mysql::{ident, qualified};
-use crate::schema::{Column, Fit, Index, Kind, Table, Trigger, widened};
+use crate::schema::{Collation, Column, Fit, Index, Kind, Table, Trigger, widened};
 
 /// Enough of a long text to look it up by, in any charset and row format.
 const PREFIX: u32 = 191;
@@ -17,6 +17,15 @@ pub struct Needs {
     pub lookups: Vec<Vec<String>>,
 }
 
+/// An archive table as it is.
+pub struct Archive<'a> {
+    pub table: &'a Table,
+    pub attributes: ByColumn,
+    pub on_update: Option<&'a Trigger>,
+    /// The ENUM and SET columns in which the source's order of labels would give some row another number.
+    pub renumbered: Vec<String>,
+}
+
 /// An archive table as it should be: the source's columns and key, and no constraint, trigger or other unique key.
 pub struct Blueprint<'a> {
     /// Qualified and quoted.
@@ -26,10 +35,11 @@ pub struct Blueprint<'a> {
     columns: Vec<Column>,
     key: &'a Index,
     lookups: &'a [Vec<String>],
+    dialect: &'a Dialect,
 }
 
 impl<'a> Blueprint<'a> {
-    pub fn new(schema: &str, source: &'a Table, needs: &'a Needs, dialect: &Dialect) -> Result<Self, String> {
+    pub fn new(schema: &str, source: &'a Table, needs: &'a Needs, dialect: &'a Dialect) -> Result<Self, String> {
         let name = &source.name;
         let key = source.keys().next().filter(|_| source.primary_key().is_some()).or(source.unique_index(&needs.key));
         let key =
@@ -50,7 +60,7 @@ impl<'a> Blueprint<'a> {
             Ok::<_, String>(own)
         };
         let columns = source.columns.iter().map(column).try_collect()?;
-        Ok(Self { name: qualified(schema, name), source, columns, key, lookups: &needs.lookups })
+        Ok(Self { name: qualified(schema, name), source, columns, key, lookups: &needs.lookups, dialect })
     }
 
     pub fn create(&self, preparation: &mut Preparation) {
@@ -67,25 +77,23 @@ impl<'a> Blueprint<'a> {
         }
     }
 
-    /// Brings a table that exists up to the blueprint, in one ALTER. `on_update` is a trigger of that table.
-    pub fn mend(
-        &self,
-        archive: &Table,
-        defaults: &Defaults,
-        on_update: Option<&Trigger>,
-        preparation: &mut Preparation,
-    ) {
-        if !archive.is_base_table() {
-            return preparation.problems.push(format!("The archive's {} is not a base table.", archive.name));
-        }
-        let (mut changes, mut fills) = (Vec::new(), Vec::new());
+    /// Brings a table that exists up to the blueprint, in one ALTER. `defaults` are the source's.
+    pub fn mend(&self, existing: &Archive, defaults: &ByColumn, preparation: &mut Preparation) {
+        let (archive, mut changes, mut fills) = (existing.table, Vec::new(), Vec::new());
+        let modify = |column: Column| existing.attributes[&column.name].modify(&column);
         for (wanted, original) in self.columns.iter().zip(&self.source.columns) {
             match archive.column(&wanted.name) {
-                Some(present) => changes.extend(self.modification(present, wanted, original, preparation)),
-                None => changes.push(addition(wanted, defaults.get(&wanted.name), &mut fills)),
+                Some(present) => match self.modified(existing, present, wanted, original) {
+                    Ok(column) => changes.extend((column != *present).then(|| modify(column))),
+                    Err(problem) => preparation.problems.push(problem),
+                },
+                None => {
+                    let default = defaults.get(&wanted.name).and_then(|attributes| attributes.default.as_ref());
+                    changes.push(addition(wanted, default, &mut fills));
+                }
             }
         }
-        if let Some(trigger) = on_update.filter(|_| !fills.is_empty()) {
+        if let Some(trigger) = existing.on_update.filter(|_| !fills.is_empty()) {
             return preparation.problems.push(format!(
                 "Giving the archived rows a new column's default would fire the {trigger}. An archive needs no \
                  triggers: drop it."
@@ -93,7 +101,7 @@ impl<'a> Blueprint<'a> {
         }
         // The source has dropped these. Old rows keep their values, and new ones have none.
         let left_over = archive.columns.iter().filter(|c| self.source.column(&c.name).is_none() && archive.requires(c));
-        changes.extend(left_over.map(|column| format!("MODIFY {}", column.allowing_null(true).definition())));
+        changes.extend(left_over.map(|column| modify(column.allowing_null(true))));
 
         let mut indexes = archive.indexes.clone();
         if archive.unique_index(&self.key.columns).is_none() {
@@ -115,37 +123,58 @@ impl<'a> Blueprint<'a> {
         }
     }
 
-    fn modification(
+    /// What the archive's column must become, which may be what it is. The error says why a person must decide.
+    fn modified(
         &self,
+        archive: &Archive,
         present: &Column,
         wanted: &Column,
         original: &Column,
-        preparation: &mut Preparation,
-    ) -> Option<String> {
-        let (subject, narrower) =
-            (format!("{}.{}", self.source.name, present.name), present.fit_for(original) == Fit::Narrower);
-        if !narrower && (present.nullable || !original.nullable) && (original.generated || !present.generated) {
-            return None;
-        }
-        let Some(wider) =
-            (if narrower { widened(present, wanted) } else { Some(present.clone()) }).filter(|_| !present.generated)
-        else {
-            let here = if present.generated { "generated".to_owned() } else { present.describe_type() };
-            preparation.problems.push(format!(
+    ) -> Result<Column, String> {
+        let subject = format!("{}.{}", self.source.name, present.name);
+        let unsafe_change = |here: &str| {
+            format!(
                 "{subject} is {here} in the archive and {} in the source, and no change is sure to keep the archived \
-                 values as they are. Convert it by hand.",
+                 values as they are. Convert it by hand, or archive to a new schema from now on.",
                 original.describe_type()
-            ));
-            return None;
+            )
         };
-        if !wider.labels().starts_with(&present.labels()) {
-            preparation.remarks.push(format!(
-                "{subject} keeps its labels under new numbers, so `rowferry audit` will report older batches as changed."
+        let wider = match present.fit_for(original) {
+            Fit::Narrower => widened(present, wanted).ok_or_else(|| unsafe_change(&present.describe_type()))?,
+            _ => present.clone(),
+        };
+        let column = Column {
+            name: present.name.clone(),
+            nullable: present.nullable || original.nullable,
+            generated: present.generated && original.generated,
+            collation: self.key_collation(archive.table, &wider, original).or(wider.collation.as_ref()).cloned(),
+            ..wider.clone()
+        };
+        if present.generated && column != *present {
+            return Err(unsafe_change("generated"));
+        }
+        if archive.renumbered.contains(&present.name) {
+            return Err(format!(
+                "{subject} has its labels in another order than the source. With that order, archived rows would hold \
+                 other numbers, and `rowferry audit` would report them as changed. Put the source's new labels last, \
+                 or archive to a new schema from now on."
             ));
         }
-        let column =
-            Column { name: present.name.clone(), ..wider.allowing_null(present.nullable || original.nullable) };
-        Some(format!("MODIFY {}", column.definition()))
+        Ok(column)
+    }
+
+    /// The collation that a unique column needs, if its own takes two of the source's keys for one.
+    fn key_collation(&self, archive: &Table, column: &Column, original: &Column) -> Option<&String> {
+        let is_unique = |table: &Table| {
+            let mut parts = table.indexes.iter().filter(|index| index.unique).flat_map(|index| &index.columns);
+            parts.any(|name| name.eq_ignore_ascii_case(&column.name))
+        };
+        let (own, wanted) = (column.collation.as_ref()?, original.collation.as_ref()?);
+        let merges =
+            column.kind() == Some(Kind::Text) && Collation::named(own).is_blinder_than(&Collation::named(wanted));
+        self.dialect
+            .collation_for(column.charset(), wanted)
+            .filter(|_| merges && is_unique(archive) && is_unique(self.source))
     }
 
     /// The column lists of the lookups that none of these indexes serves.
@@ -175,11 +204,10 @@ impl<'a> Blueprint<'a> {
 
 /// `fills` gets the assignments for defaults that ADD cannot take on every server.
 fn addition(column: &Column, default: Option<&Filler>, fills: &mut Vec<String>) -> String {
-    let is_large = ["text", "blob", "json"].iter().any(|end| column.data_type.ends_with(end));
     match default {
         // A shape has no empty value.
         None => format!("ADD {}", column.allowing_null(column.nullable || column.is_geometry()).definition()),
-        Some(Filler::Constant(value)) if !is_large => format!("ADD {} DEFAULT {value}", column.definition()),
+        Some(Filler::Constant(value)) if !is_large(column) => format!("ADD {} DEFAULT {value}", column.definition()),
         Some(Filler::Constant(value) | Filler::Expression(value)) => {
             fills.push(format!("{} = {value}", ident(&column.name)));
             format!("ADD {}", column.allowing_null(true).definition())

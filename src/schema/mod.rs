@@ -7,6 +7,8 @@ mod fit;
 mod footing;
 mod foreign_key;
 mod grants;
+pub mod naming;
+pub mod ownership;
 mod pattern;
 mod read;
 mod stamp;

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::naming::Naming;
 use crate::mysql::{self, Connection, Endpoint, ErrorClass, Server, literal};
+use crate::schema::naming::Naming;
 use crate::schema::{self, ForeignKey, Table};
 
 const STATEMENT_SECONDS: u32 = 30;

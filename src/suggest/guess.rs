@@ -1,9 +1,10 @@
 //! Links that no constraint declares: found by name and type, and tried against a sample of values.
 
 use super::catalogue::Catalogue;
-use super::link::{Backing, Link, immovable, key_of};
-use super::naming::{Mention, words};
+use super::link::{Backing, Link};
 use crate::mysql::{self, ErrorClass, ident, literal};
+use crate::schema::naming::{Mention, words};
+use crate::schema::ownership::{immovable, key_of};
 use crate::schema::{Column, Fill, Kind, Table};
 
 const SAMPLE_ROWS: u32 = 1000;

@@ -1,5 +1,6 @@
 use crate::config::Action;
 use crate::schema::Table;
+use crate::schema::ownership::key_of;
 
 /// A relation that is proposed.
 #[derive(Debug, Clone)]
@@ -57,20 +58,5 @@ impl Link {
         let columns = self.primary_key.iter().chain(&self.foreign_key).chain(self.references.iter().flatten());
         let mut names = columns.chain([&self.table]).chain(self.matches.iter().map(|(column, _)| column));
         names.all(|name| crate::config::is_name(name))
-    }
-}
-
-/// The key that a job would name for this table.
-pub fn key_of(table: &Table) -> Option<&Vec<String>> {
-    let key = table.keys().next().map(|index| &index.columns);
-    key.filter(|columns| columns.iter().filter_map(|name| table.column(name)).all(|column| column.can_be_key()))
-}
-
-/// Why no job can move this table's rows.
-pub fn immovable(table: &Table) -> Option<String> {
-    match key_of(table) {
-        _ if table.engine != "InnoDB" => Some(format!("{} is a {} table, not InnoDB", table.name, table.engine)),
-        None => Some(format!("{} has no key to tell its rows apart by", table.name)),
-        Some(_) => None,
     }
 }

@@ -3,8 +3,6 @@
 mod catalogue;
 mod guess;
 mod link;
-mod naming;
-mod ownership;
 mod tree;
 mod yaml;
 

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, VecDeque};
 use itertools::Itertools;
 
 use super::catalogue::Catalogue;
-use super::link::{Backing, Link, immovable, key_of};
-use super::{Error, guess, ownership};
+use super::link::{Backing, Link};
+use super::{Error, guess};
 use crate::config::Action;
 use crate::mysql;
-use crate::schema::{self, Table};
+use crate::schema::ownership::{immovable, key_of};
+use crate::schema::{self, Table, ownership};
 use crate::wording::nearest;
 
 pub struct Tree {
@@ -106,7 +107,8 @@ async fn declared(catalogue: &mut Catalogue, parent: &str) -> mysql::Result<Vec<
         let mut link = Link::new(child, key.columns.clone(), Backing::Constraint);
         link.references = (parent_key != Some(&key.referenced_columns)).then(|| key.referenced_columns.clone());
         let all = catalogue.constraints_of(&child.name);
-        if let Some(why) = immovable(child).or_else(|| ownership::doubt(&catalogue.naming, child, key, all)) {
+        let doubt = ownership::doubt(&catalogue.naming, child, key, all);
+        if let Some(why) = immovable(child).or(doubt).or_else(|| ownership::not_unique(catalogue.table(parent)?, key)) {
             link.block(why);
         } else if let others @ [_, ..] = ownership::shared_with(child, key, all).as_slice() {
             link.remarks.push(format!("these rows also belong to {}", others.iter().join(" and ")));

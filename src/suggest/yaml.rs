@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::link::{Backing, Link};
 use super::tree::Tree;
 use crate::config::{Action, Filter};
+use crate::preflight::yaml::{key, quoted, scalar};
 
 pub fn job(name: &str, filter: &Filter, tree: &Tree) -> String {
     let mut lines = vec![
@@ -21,7 +22,7 @@ pub fn job(name: &str, filter: &Filter, tree: &Tree) -> String {
             "    # `action: block` keeps a root in the source while a row that is not leaving refers to its family."
                 .into(),
         );
-        lines.push("    # Remove it where those rows should go too.".to_owned());
+        lines.push("    # Remove it only where those rows should go too, whatever `where` says of them.".to_owned());
     }
     if tree.guesses() > 0 {
         lines.push(
@@ -73,24 +74,4 @@ fn fields(link: &Link) -> Vec<String> {
         ("action", (link.action == Action::Block).then(|| link.action.to_string())),
     ];
     fields.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}", value?))).collect()
-}
-
-fn key(columns: &[String]) -> String {
-    match columns {
-        [column] => scalar(column),
-        columns => format!("[{}]", columns.iter().map(|column| scalar(column)).join(", ")),
-    }
-}
-
-/// Bare where every YAML reader would take it for this text.
-fn scalar(text: &str) -> String {
-    let is_word =
-        text.starts_with(char::is_alphabetic) && text.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-    let is_keyword = ["null", "true", "false", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
-    if is_word && !is_keyword { text.to_owned() } else { quoted(text) }
-}
-
-/// A JSON string is a YAML string.
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
 }

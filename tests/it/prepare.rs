@@ -54,7 +54,7 @@ fn the_archive_gets_keys_and_lookup_indexes_and_nothing_that_could_refuse_a_row(
 fn run_again_it_follows_the_source_and_old_rows_get_the_sources_defaults() {
     let mut w = bare_archive(
         "CREATE TABLE t (id INT PRIMARY KEY, grows VARCHAR(5) CHARSET latin1, shrinks VARCHAR(50), loosens INT NOT NULL,
-           dropped INT NOT NULL, state ENUM('a', 'c'))",
+           dropped INT NOT NULL, state ENUM('a', 'c', 'unused'))",
     );
     w.job("t", "id < 9", []);
     w.run("prepare --apply").assert_ok().assert_says("CREATE TABLE");
@@ -64,7 +64,7 @@ fn run_again_it_follows_the_source_and_old_rows_get_the_sources_defaults() {
     w.destination.sql("INSERT INTO t VALUES (2, '', REPEAT('x', 50), 2, 3, 'a')");
     w.source.sql(
         "ALTER TABLE t MODIFY id BIGINT, MODIFY grows VARCHAR(9) CHARSET utf8mb4, MODIFY shrinks VARCHAR(5),
-           MODIFY loosens INT NULL, DROP dropped, MODIFY state ENUM('a', 'b', 'c'),
+           MODIFY loosens INT NULL, DROP dropped, MODIFY state ENUM('a', 'c', 'b'),
            ADD a VARCHAR(20) NOT NULL DEFAULT 'it''s \\\\ DEFAULT, é', ADD b INT NOT NULL, ADD c INT DEFAULT -7,
            ADD d VARBINARY(4) NOT NULL DEFAULT 0x00FF27, ADD e BIT(3) NOT NULL DEFAULT 5, ADD f INT NOT NULL DEFAULT (1 + 2),
            ADD g TEXT NOT NULL DEFAULT ('q'), ADD h TIMESTAMP NOT NULL DEFAULT '2001-02-03 04:05:06', ADD i DATE",
@@ -119,6 +119,22 @@ fn a_change_that_could_alter_archived_values_is_left_to_a_person() {
     w.job("t", "id < 9", []);
     w.run("prepare --apply").assert_code(3).assert_says("NOT DONE: t.v is varchar(9)");
     assert_eq!(w.destination.column("SHOW COLUMNS FROM t"), ["id", "v", "more"]);
+}
+
+#[test]
+fn labels_are_not_renumbered_under_archived_rows() {
+    let mut w = bare_archive(
+        "CREATE TABLE t (id INT PRIMARY KEY, e ENUM('a', 'c'), s SET('a', 'c')); INSERT INTO t VALUES (1, 'c', 'a,c')",
+    );
+    w.job("t", "id < 9", []);
+    w.run("prepare --apply").assert_ok();
+    w.run("archive").assert_ok();
+    w.source.sql("ALTER TABLE t MODIFY e ENUM('a', 'b', 'c'), MODIFY s SET('a', 'b', 'c')");
+    w.run("prepare --apply").assert_code(3).assert_says("t.e has its labels").assert_says("t.s has its labels");
+    w.run("audit").assert_ok();
+    w.source.sql("ALTER TABLE t MODIFY e ENUM('a', 'c', 'b'), MODIFY s SET('a', 'c', 'b')");
+    w.run("prepare --apply").assert_ok();
+    w.run("audit").assert_ok();
 }
 
 #[test]

@@ -41,10 +41,7 @@ fn computed_otherwise(facts: &Facts, from: &Table, to: &Table) -> Vec<Finding> {
         let (there, here) = (from.expressions.get(&column.name)?, to.expressions.get(&to.column(&column.name)?.name)?);
         (comparable && !facts.restores() && !here.eq_ignore_ascii_case(there)).then(|| {
             let message = format!("It is computed as {here}, and in the source as {there}, so its values may differ.");
-            let remedy = format!(
-                "Give it the source's expression, or make it plain:\n{}",
-                modify(archive, &to.name, column, true)
-            );
+            let remedy = "Make it a plain column that keeps its present values, so that the source's are copied.";
             Finding::warning(
                 Code::GeneratedColumn,
                 archive.subject(&format!("{}.{}", to.name, column.name)),
@@ -61,12 +58,10 @@ fn extra(facts: &Facts, receiver: &Side, from: &Table, to: &Table, column: &Colu
         return None;
     }
     let message = format!("It is NOT NULL without a default, and the {} has no such column.", facts.sender().place);
-    let remedy = match facts.restores() {
-        true => {
-            format!("Add it to the archive, where the rows get its type's empty value:\n{}", facts.prepare_command())
-        }
-        false => format!("Allow NULL:\n{}", modify(receiver, &to.name, column, true)),
-    };
+    let remedy = facts.by_prepare(match facts.restores() {
+        true => "Add it to the archive, where the rows get its type's empty value",
+        false => "Allow NULL",
+    });
     Some(Finding::error(Code::ExtraColumn, receiver.subject(&format!("{}.{}", to.name, column.name)), message, remedy))
 }
 
@@ -83,10 +78,6 @@ impl Pair<'_> {
         Finding::error(code, self.receiver.subject(&format!("{}.{}", self.table, self.from.name)), message, remedy)
     }
 
-    fn or_prepare(&self, sql: &str) -> String {
-        format!("Run `{}`, or:\n{sql}", self.facts.prepare_command())
-    }
-
     fn unsupported(&self) -> Finding {
         let message = format!("Its type is {}, which Rowferry cannot copy exactly.", self.from.column_type);
         self.error(Code::UnsupportedType, message, "Leave the table out of the job, or change the column's type.")
@@ -100,12 +91,8 @@ impl Pair<'_> {
                 self.error(Code::MissingColumn, message, "If they matter, add the column to the source first.");
             return (!self.from.generated).then(|| finding.only_if(false));
         }
-        let add = self.receiver.alter(self.table, &format!("ADD {}", self.from.definition()));
         let message = "The source has this column and the archive does not, so its values would be lost.";
-        let remedy = format!(
-            "Run `{}`, which gives archived rows the source's default. Or add that DEFAULT, if there is one, to:\n{add}",
-            self.facts.prepare_command()
-        );
+        let remedy = self.facts.by_prepare("Add it, with the source's default for the rows that are archived");
         Some(self.error(Code::MissingColumn, message, remedy))
     }
 
@@ -113,23 +100,24 @@ impl Pair<'_> {
         let from = self.from;
         if to.generated && !from.generated {
             let message = "It is generated here and stored in the source, so the source's values cannot be written.";
-            let remedy = format!("Make it a plain column:\n{}", modify(self.receiver, self.table, from, from.nullable));
+            let remedy = "Make it a plain column that keeps its present values.";
             return Some(self.error(Code::GeneratedColumn, message, remedy));
         }
         match to.fit_for(from) {
             Fit::Narrower => {
                 let (here, there) = (to.describe_type(), from.describe_type());
                 let message = format!("It is {here}, which cannot hold every value of the source's {there} exactly.");
-                let alter = |column: &Column| modify(self.receiver, self.table, column, from.nullable || to.nullable);
                 // The source's own type could round or cut what is archived already.
                 let remedy = match widened(to, from) {
-                    Some(both) => self.or_prepare(&alter(&both)),
-                    None => format!("No type holds both. Convert the column, if its values allow:\n{}", alter(from)),
+                    Some(_) => self.facts.by_prepare("Widen it"),
+                    None => "No type holds both, and converting it could change archived values. Archive to a new \
+                             schema from now on."
+                        .to_owned(),
                 };
                 Some(self.error(Code::NarrowerColumn, message, remedy))
             }
             _ if from.nullable && !to.nullable => {
-                let remedy = self.or_prepare(&modify(self.receiver, self.table, to, true));
+                let remedy = self.facts.by_prepare("Allow NULL");
                 Some(self.error(Code::NotNull, "It is NOT NULL, and the source allows NULL.", remedy))
             }
             Fit::JsonAsText => {
@@ -148,16 +136,9 @@ impl Pair<'_> {
         (!related).then(|| {
             let (here, there) = (to.describe_type(), self.from.describe_type());
             let message = format!("It is {here} and the archive's is {there}: neither holds the other's values.");
-            let alter = modify(self.facts.sender(), self.table, to, self.from.nullable);
-            self.error(
-                Code::NarrowerColumn,
-                message,
-                format!("Convert the archive's column, if its values allow:\n{alter}"),
-            )
+            let remedy = "Converting either column could change its values. Copy the rows that you need back with SQL \
+                          that converts them as you mean.";
+            self.error(Code::NarrowerColumn, message, remedy)
         })
     }
-}
-
-pub(super) fn modify(side: &Side, table: &str, column: &Column, nullable: bool) -> String {
-    side.alter(table, &format!("MODIFY {}", column.allowing_null(nullable).definition()))
 }

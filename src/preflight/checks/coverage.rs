@@ -1,13 +1,13 @@
 //! Every constraint that points into the job is a declared relation. Otherwise a delete fails, or cascades to rows
 //! that nobody copied.
 
-use super::yaml_key;
 use crate::config::is_name;
 use crate::graph::Edge;
-use crate::mysql::{ident, qualified};
+use crate::mysql::ident;
 use crate::preflight::facts::Facts;
-use crate::preflight::{Code, Finding};
-use crate::schema::{DeleteRule, ForeignKey};
+use crate::preflight::{Code, Finding, yaml};
+use crate::schema::naming::Naming;
+use crate::schema::{DeleteRule, ForeignKey, ownership};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     // A restore deletes in the archive with its constraints off, so nothing cascades there.
@@ -54,42 +54,61 @@ fn finding(facts: &Facts, key: &ForeignKey) -> Finding {
         "The constraint {key} is not a relation of the job. Deleting a row of {} {effect}.",
         key.referenced_table
     );
-    let drop = format!("ALTER TABLE {} DROP FOREIGN KEY {};", qualified(&key.schema, &key.table), ident(&key.name));
-    let remedy = if key.crosses_schemas() {
-        format!(
-            "A job stays within one schema. Leave {} out of the job, or drop the constraint:\n{drop}",
-            key.referenced_table
-        )
-    } else if let Some(name) = key.columns.iter().chain([&key.table]).find(|name| !is_name(name)) {
-        format!(
-            "A job cannot name {}: its names have only letters, digits and underscores. Rename it, leave {} out of \
-             the job, or drop the constraint:\n{drop}",
-            ident(name),
-            key.referenced_table
-        )
-    } else {
-        format!(
-            "Add it to the relations of {}, with `action: block` if those rows are to stay:\n{}",
-            key.referenced_table,
-            relation(facts, key)
-        )
-    };
     let subject = format!("{} {}.{}", facts.sender().place, key.schema, key.table);
-    Finding::error(Code::UndeclaredRelation, subject, message, remedy)
+    Finding::error(Code::UndeclaredRelation, subject, message, remedy(facts, key))
 }
 
-/// The constraint as a line of the config file.
-pub(super) fn relation(facts: &Facts, key: &ForeignKey) -> String {
-    let sender = facts.sender();
-    let key_of = |name: &str| Some(&sender.tables.get(name).or(sender.referrers.get(name))?.keys().next()?.columns);
-    let primary_key = yaml_key(key_of(&key.table).unwrap_or(&key.columns));
-    let references = match key_of(&key.referenced_table) == Some(&key.referenced_columns) {
-        true => String::new(),
-        false => format!(", references: {}", yaml_key(&key.referenced_columns)),
-    };
-    format!(
-        "- {{table: {}, primary_key: {primary_key}, foreign_key: {}{references}}}",
-        key.table,
-        yaml_key(&key.columns)
-    )
+fn remedy(facts: &Facts, key: &ForeignKey) -> String {
+    let (sender, parent) = (facts.sender(), &key.referenced_table);
+    if key.crosses_schemas() {
+        return format!("A job stays within one schema. While that constraint exists, leave {parent} out of the job.");
+    }
+    let key_in_job = |name: &str| facts.graph.find(name).map(|table| &facts.graph.tables[table].primary_key);
+    // The key of a table that only blocks is never used.
+    let primary_key = key_in_job(&key.table)
+        .or_else(|| sender.referrers.get(&key.table).and_then(ownership::key_of))
+        .unwrap_or(&key.columns);
+    let mut names = [&key.table].into_iter().chain(primary_key).chain(&key.columns).chain(&key.referenced_columns);
+    if let Some(name) = names.find(|name| !is_name(name)) {
+        return format!(
+            "A job cannot name {}: its names have only letters, digits and underscores. Until that is renamed, leave \
+             {parent} out of the job.",
+            ident(name)
+        );
+    }
+    let (table, primary_key, foreign_key) = (yaml::scalar(&key.table), yaml::key(primary_key), yaml::key(&key.columns));
+    let mut fields = format!("table: {table}, primary_key: {primary_key}, foreign_key: {foreign_key}");
+    if key_in_job(parent) != Some(&key.referenced_columns) {
+        fields += &format!(", references: {}", yaml::key(&key.referenced_columns));
+    }
+    match reason_to_block(facts, key) {
+        Some(why) => format!(
+            "Add it to the relations of {parent}. With `action: block` it takes no row, and a row of {parent} stays \
+             while one that is not leaving refers to it ({why}):\n- {{{fields}, action: block}}"
+        ),
+        None => format!(
+            "Add it to the relations of {parent}, with `action: block` if those rows are to stay:\n- {{{fields}}}"
+        ),
+    }
+}
+
+/// Why moving the rows that the constraint binds could take some that the schema or the filter means to keep.
+fn reason_to_block(facts: &Facts, key: &ForeignKey) -> Option<String> {
+    let (sender, name) = (facts.sender(), &key.table);
+    if *name == facts.job.root_table {
+        return Some(format!("other {name} rows go only when `where` selects them"));
+    }
+    if facts.graph.find(name).is_some() {
+        return Some(format!("the job already says which {name} rows go"));
+    }
+    if let Some(why) = sender.table(&key.referenced_table).and_then(|parent| ownership::not_unique(parent, key)) {
+        return Some(why);
+    }
+    let Some(child) = sender.referrers.get(name) else { return Some(format!("the account cannot see {name}")) };
+    let own = sender.constraints.iter().flatten().filter(|other| other.schema == key.schema && other.table == *name);
+    let (naming, own) = (Naming::of(&sender.table_names), own.cloned().collect::<Vec<_>>());
+    ownership::immovable(child).or_else(|| ownership::doubt(&naming, child, key, &own)).or_else(|| {
+        let others = ownership::shared_with(child, key, &own);
+        others.first().map(|other| format!("these rows also belong to {other}"))
+    })
 }

@@ -1,8 +1,11 @@
 //! Without an index, each batch scans the child table, and waits on every row that the application holds.
 
-use crate::mysql::idents;
+use itertools::Itertools;
+
+use crate::mysql::ident;
 use crate::preflight::facts::Facts;
 use crate::preflight::{Code, Finding};
+use crate::schema::{Column, Kind};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let (sender, deletes) = (facts.sender(), facts.scope.mode.deletes());
@@ -18,13 +21,17 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
             edge.foreign_key.join(", "),
             if deletes { "scan and lock" } else { "scan" }
         );
-        let add = sender.alter(&child.name, &format!("ADD INDEX ({})", idents(&link)));
-        let remedy = match facts.restores() {
-            true => format!("Run `{}`, or:\n{add}", facts.prepare_command()),
-            false => format!("Add one:\n{add}"),
-        };
+        let parts = link.iter().filter_map(|name| child.column(name)).map(index_part).join(", ");
+        let remedy = format!("Add one:\n{}", sender.alter(&child.name, &format!("ADD INDEX ({parts})")));
         findings
             .push(Finding::error(Code::MissingIndex, sender.subject(&child.name), message, remedy).only_if(deletes));
     }
     findings
+}
+
+/// The server indexes only a prefix of a long string.
+fn index_part(column: &Column) -> String {
+    let is_long = matches!(column.kind(), Some(Kind::Text | Kind::Bytes))
+        && (column.length() > 255 || column.data_type.starts_with("tiny"));
+    format!("{}{}", ident(&column.name), if is_long { "(191)" } else { "" })
 }

@@ -1,11 +1,9 @@
 //! A relation's columns exist, and compare exactly.
 
-use super::columns::modify;
-use super::yaml_key;
 use crate::config::Action;
 use crate::graph::Edge;
 use crate::preflight::facts::Facts;
-use crate::preflight::{Code, Finding};
+use crate::preflight::{Code, Finding, yaml};
 use crate::schema::{Collation, Column, Kind, Table};
 use crate::wording::nearest;
 
@@ -22,7 +20,7 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
 
         let pairs = edge.foreign_key.iter().zip(&edge.references);
         for (from, to) in pairs.filter_map(|(from, to)| child.column(from).zip(parent.column(to))) {
-            findings.extend(inexact(facts, &subject, (child, from), (parent, to)));
+            findings.extend(inexact(&subject, (child, from), (parent, to)));
         }
         findings
             .extend(edge.matches.iter().filter_map(|(name, value)| bad_match(&subject, child.column(name)?, value)));
@@ -47,7 +45,7 @@ fn unknown(facts: &Facts, subject: &str, table: &Table, name: &str) -> Option<Fi
     })
 }
 
-fn inexact(facts: &Facts, subject: &str, child: (&Table, &Column), parent: (&Table, &Column)) -> Option<Finding> {
+fn inexact(subject: &str, child: (&Table, &Column), parent: (&Table, &Column)) -> Option<Finding> {
     let (from, to) = (child.1, parent.1);
     let describe = |(table, column): (&Table, &Column)| {
         let collation = column.collation.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
@@ -65,8 +63,8 @@ fn inexact(facts: &Facts, subject: &str, child: (&Table, &Column), parent: (&Tab
         _ => return None,
     };
     let message = format!("{}, and {}. {why}.", describe(child), describe(parent));
-    let alter = modify(facts.sender(), &child.0.name, &Column { name: from.name.clone(), ..to.clone() }, from.nullable);
-    let remedy = format!("Check foreign_key and references, or give both columns one type:\n{alter}");
+    let remedy = "Check foreign_key and references. If they are right, the relation needs a column of its parent's \
+                  type, such as a generated one with an index.";
     Some(Finding::error(Code::RelationTypes, subject, message, remedy).only_if(harmful))
 }
 
@@ -75,6 +73,7 @@ fn bad_match(subject: &str, column: &Column, value: &str) -> Option<Finding> {
     let quoted = format!("'{}'", value.replace('\'', "''")).to_lowercase();
     let fits = match column.kind()? {
         Kind::Integer => value.parse::<i128>().is_ok(),
+        Kind::Decimal | Kind::Float | Kind::Bits | Kind::Year => value.parse::<f64>().is_ok_and(f64::is_finite),
         Kind::Enum => column.labels().iter().any(|label| label.to_lowercase() == quoted),
         _ => true,
     };
@@ -90,7 +89,7 @@ fn shared(facts: &Facts, subject: &str, edge: &Edge, parent: &Table) -> Option<F
     (named && edge.action == Action::Move && !facts.restores() && !parent.is_unique(&edge.references)).then(|| {
         let message = format!(
             "{} is not unique in {}, so a child can leave with one parent while another that it belongs to stays.",
-            yaml_key(&edge.references),
+            yaml::key(&edge.references),
             parent.name
         );
         Finding::warning(Code::SharedReference, subject, message, "Refer to a unique key, or use `action: block`.")

@@ -16,13 +16,17 @@ mod unique_keys;
 mod version;
 mod writable;
 
-use super::Finding;
 use super::facts::Facts;
+use super::{Code, Finding};
 
 pub fn all(facts: &Facts) -> Vec<Finding> {
+    let same_data = same_data::check(facts);
+    // Any other remedy for the archive would then land on production.
+    if same_data.iter().any(|finding| finding.code == Code::SameData) {
+        return same_data;
+    }
     let checks = [
         version::check,
-        same_data::check,
         writable::check,
         durability::check,
         tables::check,
@@ -37,13 +41,5 @@ pub fn all(facts: &Facts) -> Vec<Finding> {
         triggers::check,
         privileges::check,
     ];
-    checks.iter().flat_map(|check| check(facts)).collect()
-}
-
-/// A key as the config file has it: `id`, or `[a, b]`.
-fn yaml_key(columns: &[String]) -> String {
-    match columns {
-        [column] => column.clone(),
-        columns => format!("[{}]", columns.join(", ")),
-    }
+    checks.iter().flat_map(|check| check(facts)).chain(same_data).collect()
 }

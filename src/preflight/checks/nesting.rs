@@ -1,9 +1,9 @@
 //! A relation that contradicts a constraint would take the children of other parents.
 
-use super::coverage::{follows, relation};
+use super::coverage::follows;
 use crate::graph::Edge;
 use crate::preflight::facts::Facts;
-use crate::preflight::{Code, Finding};
+use crate::preflight::{Code, Finding, yaml};
 use crate::schema::{ForeignKey, same_columns};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
@@ -17,18 +17,19 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
         let Some(key) = own().find(on_same_columns).filter(|_| !own().any(agrees)) else { continue };
 
         let subject = facts.graph.describe(edge);
-        let line = relation(facts, key);
         findings.push(if key.referenced_table == parent.name && !key.crosses_schemas() {
             let message = format!(
                 "The job joins it to {}({}), but the constraint is {key}.",
                 parent.name,
                 edge.references.join(", ")
             );
-            Finding::error(Code::WrongColumns, subject, message, format!("Write the relation so:\n{line}"))
+            let (own, referenced) = (yaml::key(&key.columns), yaml::key(&key.referenced_columns));
+            let remedy = format!("In that relation:\nforeign_key: {own}\nreferences: {referenced}");
+            Finding::error(Code::WrongColumns, subject, message, remedy)
         } else {
             let (child, target) = (&child.name, &key.referenced_table);
             let message = format!("The job nests {child} under {}, but the constraint is {key}.", parent.name);
-            let remedy = format!("Correct its foreign_key, or move it to the relations of {target}:\n{line}");
+            let remedy = format!("Correct its foreign_key, or move it to the relations of {target}.");
             Finding::error(Code::WrongParent, subject, message, remedy)
         });
     }

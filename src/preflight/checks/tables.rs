@@ -12,7 +12,7 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
         }
         for node in facts.needed(side) {
             findings.extend(match side.tables.get(&node.name) {
-                Some(table) => unfit(side, table),
+                Some(table) => unfit(facts, side, table),
                 None => Some(missing_table(facts, side, &node.name)),
             });
         }
@@ -29,7 +29,7 @@ fn missing_schema(facts: &Facts, side: &Side, schema: &str) -> Finding {
         Place::Source => {
             "Check `source.database`. `rowferry prepare` lists the GRANTs that the account needs.".to_owned()
         }
-        Place::Destination => format!("Create it, with the archive's tables:\n{}", facts.prepare_command()),
+        Place::Destination => facts.by_prepare("Create it, with the archive's tables"),
     };
     Finding::error(Code::MissingSchema, format!("{} {schema}", side.place), message, remedy)
 }
@@ -38,15 +38,15 @@ fn missing_table(facts: &Facts, side: &Side, name: &str) -> Finding {
     let hidden = side.denied.iter().any(|d| d.privilege == Privilege::Select && d.table.as_deref() == Some(name));
     let message =
         if hidden { "The table does not exist, or the account may not see it." } else { "The table does not exist." };
-    let remedy = match (side.place, nearest(name, side.other_tables.iter().map(String::as_str))) {
-        (Place::Destination, _) => format!("Create the archive's tables:\n{}", facts.prepare_command()),
+    let remedy = match (side.place, nearest(name, side.table_names.iter().map(String::as_str))) {
+        (Place::Destination, _) => facts.by_prepare("Create the archive's tables"),
         (Place::Source, Some(other)) => format!("Correct the name in the job. Did you mean {other}?"),
         (Place::Source, None) => "Correct the name in the job, or `source.database`.".to_owned(),
     };
     Finding::error(Code::MissingTable, side.subject(name), message, remedy)
 }
 
-fn unfit(side: &Side, table: &Table) -> Option<Finding> {
+fn unfit(facts: &Facts, side: &Side, table: &Table) -> Option<Finding> {
     let subject = side.subject(&table.name);
     if !table.is_base_table() {
         let message = format!("It is not a base table: its type is {}.", table.table_type);
@@ -58,7 +58,12 @@ fn unfit(side: &Side, table: &Table) -> Option<Finding> {
     }
     (table.engine != "InnoDB").then(|| {
         let message = format!("Its engine is {}. Row locks and transactions need InnoDB.", table.engine);
-        let remedy = format!("Convert it:\n{}", side.alter(&table.name, "ENGINE = InnoDB"));
+        let remedy = match side.place {
+            Place::Source => {
+                "Leave it out of the job, or convert it to InnoDB, which stops writes to it meanwhile.".to_owned()
+            }
+            Place::Destination => facts.by_prepare("Convert it"),
+        };
         Finding::error(Code::NotInnodb, subject, message, remedy)
     })
 }

@@ -1,6 +1,7 @@
 //! Rows that live side by side in the source must be able to do so in the archive.
 
-use super::columns::modify;
+use itertools::Itertools;
+
 use crate::mysql::ident;
 use crate::preflight::facts::Facts;
 use crate::preflight::{Code, Finding};
@@ -46,8 +47,21 @@ fn stricter(facts: &Facts, archive: &Table, index: &Index) -> Finding {
         index.name,
         index.columns.join(", ")
     );
-    let drop = facts.destination.alter(&archive.name, &format!("DROP INDEX {}", ident(&index.name)));
-    Finding::error(Code::UniqueKey, facts.destination.subject(&archive.name), message, format!("Drop it:\n{drop}"))
+    let part = |column: &String| match index.prefixes.get(column) {
+        Some(length) => format!("{}({length})", ident(column)),
+        None => ident(column),
+    };
+    // A hash, an expression or the primary key has no plain index that could simply take its place.
+    let remedy = match !index.usable || index.name == "PRIMARY" || index.columns.iter().any(String::is_empty) {
+        true => "Drop it, or replace it with the source's key.".to_owned(),
+        false => {
+            let (name, parts) = (ident(&index.name), index.columns.iter().map(part).join(", "));
+            let alter =
+                facts.destination.alter(&archive.name, &format!("DROP INDEX {name}, ADD INDEX {name} ({parts})"));
+            format!("Make it a plain index:\n{alter}")
+        }
+    };
+    Finding::error(Code::UniqueKey, facts.destination.subject(&archive.name), message, remedy)
 }
 
 fn collation(facts: &Facts, source: &Table, archive: &Table, name: &str) -> Option<Finding> {
@@ -61,8 +75,10 @@ fn collation(facts: &Facts, source: &Table, archive: &Table, name: &str) -> Opti
         "It is part of a unique key and compares as {to_name}; the source compares as {from_name}. Keys that differ \
          there can be equal here, which would stop a run."
     );
-    let remedy =
-        format!("Use the source's collation:\n{}", modify(&facts.destination, &archive.name, from, to.nullable));
+    let remedy = match here.is_blinder_than(&there) {
+        true => facts.by_prepare("Use the source's collation"),
+        false => "If a run stops at such a key, give the column the source's collation.".to_owned(),
+    };
     let subject = facts.destination.subject(&format!("{}.{name}", archive.name));
     // Other differences concern rare letters, and the run stops safely if it meets them.
     Some(Finding::error(Code::KeyCollation, subject, message, remedy).only_if(here.is_blinder_than(&there)))

@@ -29,7 +29,7 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
             Code::BinlogFormat,
             sender.label(),
             "Its binlog_format is STATEMENT, under which InnoDB refuses to delete in READ COMMITTED.",
-            "Log rows, here and in the option file:\nSET GLOBAL binlog_format = 'ROW';",
+            "Have its administrator set binlog_format to ROW or MIXED, if every reader of the log can take rows.",
         ));
     }
     findings

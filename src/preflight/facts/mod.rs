@@ -132,9 +132,10 @@ impl<'a> Facts<'a> {
         followed.filter_map(move |edge| Some((edge, table(edge.parent)?, table(edge.child)?)))
     }
 
-    /// The command that makes or mends the archive's tables.
-    pub fn prepare_command(&self) -> String {
-        format!("rowferry prepare --job {} --apply", shlex::try_quote(&self.job.name).unwrap_or_default())
+    /// A remedy that leaves a change to `prepare`, which keeps the archive's values and its columns' attributes.
+    pub fn by_prepare(&self, action: &str) -> String {
+        let job = shlex::try_quote(&self.job.name).unwrap_or_default();
+        format!("{action}. Without --apply, this only prints the SQL:\nrowferry prepare --job {job} --apply")
     }
 }
 

@@ -48,9 +48,10 @@ pub struct Side {
     /// Which of the job's schemas exist here.
     pub schemas: Vec<String>,
     pub tables: BTreeMap<String, Table>,
-    /// The schema's other tables, read only when one of the job's is missing.
-    pub other_tables: Vec<String>,
-    /// The constraints to and from the job's tables. `None` where the account may not read them, or need not.
+    /// The schema's tables, read only when one of the job's is missing, or another refers to the job.
+    pub table_names: Vec<String>,
+    /// The constraints to and from the job's tables and the `referrers`. `None` where the account may not read
+    /// them, or need not.
     pub constraints: Option<Vec<ForeignKey>>,
     /// The tables outside the job that refer to it.
     pub referrers: BTreeMap<String, Table>,
@@ -84,16 +85,20 @@ impl Side {
 
         let names: Vec<_> = place.needs(graph, mode).map(|node| node.name.as_str()).collect();
         let tables = schema::tables(connection, &schema, &names).await?;
-        let other_tables = match tables.len() < names.len() && schemas.contains(&schema) {
-            true => unless_denied(schema::table_names(connection, &schema).await)?.unwrap_or_default(),
-            false => Vec::new(),
-        };
         let enforced = place == Place::Source || (mode.copies() && !config.safety.disable_foreign_key_checks);
-        let constraints = match enforced && mode != Mode::Restore {
+        let mut constraints = match enforced && mode != Mode::Restore {
             true => unless_denied(schema::foreign_keys(connection, &schema, &names).await)?,
             false => None,
         };
         let referrers = referrers(connection, &schema, &names, constraints.as_deref().unwrap_or_default()).await?;
+        if !referrers.is_empty() {
+            let all: Vec<_> = names.iter().copied().chain(referrers.keys().map(String::as_str)).collect();
+            constraints = Some(schema::foreign_keys(connection, &schema, &all).await?);
+        }
+        let table_names = match (tables.len() < names.len() || !referrers.is_empty()) && schemas.contains(&schema) {
+            true => unless_denied(schema::table_names(connection, &schema).await)?.unwrap_or_default(),
+            false => Vec::new(),
+        };
         let probes = privileges::needed(place, &schema, tracking, graph, mode);
         Ok(Self {
             grants: Grants::read(connection).await?,
@@ -107,7 +112,7 @@ impl Side {
             settings,
             schemas,
             tables,
-            other_tables,
+            table_names,
             constraints,
             referrers,
         })

@@ -40,7 +40,7 @@ pub async fn check(endpoint: &Endpoint, table: &str, filter: &Filter, subject: &
     })
 }
 
-/// Gives the SQL mode. In a read-only session the server refuses a stored function that writes, before it would call it.
+/// Gives the SQL mode. A read-only session refuses a stored function that writes, before it would call it.
 async fn start_session(connection: &mut Connection) -> mysql::Result<String> {
     let limits = bounded_waits(&Server::read(connection).await?);
     let sql = format!("{limits}; SET lc_messages = 'en_US'; SET SESSION TRANSACTION READ ONLY; SELECT @@sql_mode");

@@ -4,6 +4,7 @@ mod accounts;
 mod constants;
 mod filters;
 mod relations;
+mod remedies;
 mod replicas;
 mod servers;
 mod structure;
@@ -41,12 +42,20 @@ fn assert_finds(w: &World, mode: &str, expected: &[&str]) -> Report {
     report
 }
 
-/// Runs the lines to paste, each on the server that its finding names.
+/// Runs the lines to paste: a command as it stands, and SQL on the server that its finding names.
 #[track_caller]
 fn paste_remedies(w: &World, report: &Report) {
     for Finding { subject, remedy, .. } in &report.findings {
         let side = if subject.starts_with("destination") { &w.destination } else { &w.source };
-        side.sql(&remedy.lines().skip(1).join("\n"));
+        assert!(remedy.contains('\n'), "there is nothing to paste: {remedy}");
+        for line in remedy.lines().skip(1) {
+            match line.strip_prefix("rowferry ") {
+                Some(arguments) => {
+                    w.run_args(&arguments.split(' ').collect_vec()).assert_ok();
+                }
+                None => drop(side.sql(line)),
+            }
+        }
     }
 }
 

@@ -59,9 +59,9 @@ fn a_constraint_from_a_schema_that_the_account_cannot_see_is_found() {
         [("items", DeleteRule::Restrict), ("shipments", DeleteRule::Restrict), ("re views", DeleteRule::SetNull)]
     );
 
-    paste_remedies(&w, &report);
-    assert_finds(&w, "archive", &[]);
+    assert!(!report.to_string().contains("DROP"), "{report}");
     w.source.sql(&format!("DROP DATABASE `{other}`"));
+    assert_finds(&w, "archive", &[]);
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn the_archives_constraints_matter_only_where_they_are_enforced() {
 }
 
 #[test]
-fn a_constraint_from_a_table_that_no_job_can_name_has_a_remedy_that_works() {
+fn a_constraint_from_a_table_that_no_job_can_name_gets_no_line_to_paste() {
     let mut w = World::new();
     w.create("CREATE TABLE posts (id INT PRIMARY KEY)");
     w.source.load("CREATE TABLE `old-votes` (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES posts (id))");

@@ -1,4 +1,4 @@
-use super::{assert_finds, paste_remedies};
+use super::assert_finds;
 use crate::harness::*;
 
 #[test]
@@ -7,6 +7,8 @@ fn one_schema_under_two_addresses_is_refused_and_two_schemas_on_one_server_pass(
     assert_finds(&w, "archive", &[]);
     w.config["destination"] = w.source.config();
     w.proxy_source();
+    // The remedy for a trigger in the archive would drop it from production.
+    w.source.sql("CREATE TRIGGER stamp BEFORE INSERT ON orders FOR EACH ROW SET NEW.note = 'new'");
     for mode in ["archive", "copy-only", "restore"] {
         assert_finds(&w, mode, &["same-data"]);
     }
@@ -25,14 +27,15 @@ fn settings_count_on_the_side_and_in_the_mode_that_they_endanger() {
     let from = World::on(server.clone(), Server::destination()).with_shop(3, "RESTRICT");
 
     assert_finds(&to, "copy-only", &[]);
-    let report = assert_finds(&to, "archive", &["not-durable"]);
+    assert_eq!(assert_finds(&to, "archive", &["not-durable"]).findings[0].remedy.lines().count(), 1);
     to.config["safety"] = json!({"allow_non_durable_destination": true});
     assert_finds(&to, "archive", &["not-durable?"]);
-    paste_remedies(&to, &report);
+    server.sql("SET GLOBAL sync_binlog = 1, GLOBAL innodb_flush_log_at_trx_commit = 1");
     assert_finds(&to, "archive", &[]);
 
     assert_finds(&from, "copy-only", &[]);
-    paste_remedies(&from, &assert_finds(&from, "purge", &["binlog-format"]));
+    assert_eq!(assert_finds(&from, "purge", &["binlog-format"]).findings[0].remedy.lines().count(), 1);
+    server.sql("SET GLOBAL binlog_format = 'ROW'");
     assert_finds(&from, "archive", &[]);
 
     server.sql("SET GLOBAL read_only = 1");

@@ -18,7 +18,7 @@ fn a_looser_reordered_archive_with_columns_of_its_own_passes() {
 }
 
 #[test]
-fn every_narrower_column_is_found_and_cured_by_its_remedy() {
+fn every_narrower_column_is_found() {
     let w = pair(
         "a BIGINT, b DECIMAL(8, 3), c VARCHAR(9) CHARSET utf8mb4, d ENUM('x', 'y'), e DATETIME(3), f DOUBLE, g INT,
          h INT, secret INT DEFAULT 0 INVISIBLE",
@@ -26,26 +26,14 @@ fn every_narrower_column_is_found_and_cured_by_its_remedy() {
          h INT AS (a) STORED, own INT NOT NULL",
     );
     let expected = [&["narrower-column"; 6][..], &["not-null", "generated-column", "missing-column", "extra-column"]];
-    let report = assert_finds(&w, "archive", &expected.concat());
+    assert_finds(&w, "archive", &expected.concat());
     assert_finds(&w, "purge", &[]);
-    paste_remedies(&w, &report);
-    assert_finds(&w, "archive", &[]);
-}
-
-#[test]
-fn the_remedy_for_a_narrower_column_keeps_what_is_archived() {
-    let w = pair("a DECIMAL(14, 2)", "a DECIMAL(8, 4)");
-    w.destination.load("INSERT INTO t VALUES (1, 1.2345)");
-    paste_remedies(&w, &assert_finds(&w, "archive", &["narrower-column"]));
-    assert_finds(&w, "archive", &[]);
-    assert_eq!(w.destination.value("SELECT a FROM t"), "1.2345");
 }
 
 #[test]
 fn a_column_that_the_archive_computes_otherwise_is_pointed_out() {
     let w = pair("a INT, b INT AS (a * 2) STORED", "a INT, b INT AS (a * 3) STORED");
-    paste_remedies(&w, &assert_finds(&w, "archive", &["generated-column?"]));
-    assert_finds(&w, "archive", &[]);
+    assert_finds(&w, "archive", &["generated-column?"]);
 }
 
 #[test]

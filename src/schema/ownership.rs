@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::naming::{Mention, Naming, words};
-use crate::schema::{DeleteRule, ForeignKey, Table};
+use super::{DeleteRule, ForeignKey, Table};
 
 /// What speaks for a constraint being ownership, the weightiest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +55,11 @@ pub fn doubt(naming: &Naming, child: &Table, key: &ForeignKey, all: &[ForeignKey
     mere_mention.then(|| format!("{column} is optional, and reads as a mention"))
 }
 
+/// Why a child could leave with one row of `parent` while another that it belongs to stays.
+pub fn not_unique(parent: &Table, key: &ForeignKey) -> Option<String> {
+    (!parent.is_unique(&key.referenced_columns)).then(|| format!("several {} rows can share one of these", parent.name))
+}
+
 /// The child's other required parents, where the database does not say that this one owns it.
 pub fn shared_with<'a>(child: &Table, key: &ForeignKey, all: &'a [ForeignKey]) -> Vec<&'a String> {
     let others = all.iter().filter(|other| other.referenced_table != key.referenced_table && is_required(child, other));
@@ -78,5 +83,20 @@ fn signs(naming: &Naming, child: &Table, key: &ForeignKey) -> Signs {
         is_the_key: child
             .primary_key()
             .is_some_and(|index| index.columns.iter().sorted().eq(key.columns.iter().sorted())),
+    }
+}
+
+/// The key that a job would name for this table.
+pub fn key_of(table: &Table) -> Option<&Vec<String>> {
+    let key = table.keys().next().map(|index| &index.columns);
+    key.filter(|columns| columns.iter().filter_map(|name| table.column(name)).all(|column| column.can_be_key()))
+}
+
+/// Why no job can move this table's rows.
+pub fn immovable(table: &Table) -> Option<String> {
+    match key_of(table) {
+        _ if table.engine != "InnoDB" => Some(format!("{} is a {} table, not InnoDB", table.name, table.engine)),
+        None => Some(format!("{} has no key to tell its rows apart by", table.name)),
+        Some(_) => None,
     }
 }

@@ -1,9 +1,13 @@
-//! The source's column defaults. When a column is added, the archive's old rows get what the source's old rows got,
-//! and so can still be restored.
+//! What a column has beside its type: its default, and AUTO_INCREMENT, ON UPDATE, INVISIBLE and the like.
 //!
-//! They come from `SHOW CREATE TABLE`: the catalogue mangles binary ones, and the two servers quote them differently.
+//! When a column is added, the archive's old rows get the default that the source's old rows got, and so can still be
+//! restored. When one is modified, the server drops whatever the statement does not repeat.
+//!
+//! They come from `SHOW CREATE TABLE`: the catalogue mangles binary defaults, and each server quotes its own way.
 
 use std::collections::BTreeMap;
+
+use itertools::Itertools;
 
 use crate::mysql::{self, Connection, ident, literal, qualified};
 use crate::schema::{Column, Kind, Table};
@@ -15,18 +19,57 @@ pub enum Filler {
     Expression(String),
 }
 
-/// By the column's name.
-pub type Defaults = BTreeMap<String, Filler>;
+#[derive(Debug, Default)]
+pub struct Attributes {
+    pub default: Option<Filler>,
+    /// As the server prints them.
+    others: String,
+}
 
-pub async fn read(connection: &mut Connection, schema: &str, table: &Table) -> mysql::Result<Defaults> {
+impl Attributes {
+    /// The clause that gives a column this type, and keeps its attributes.
+    pub fn modify(&self, column: &Column) -> String {
+        let default = match &self.default {
+            None => String::new(),
+            Some(Filler::Constant(value)) if is_large(column) => format!(" DEFAULT ({value})"),
+            Some(Filler::Constant(value) | Filler::Expression(value)) => format!(" DEFAULT {value}"),
+        };
+        format!("MODIFY {}{default} {}", column.definition(), self.others).trim_end().to_owned()
+    }
+}
+
+/// MySQL takes no literal as the default of such a column.
+pub fn is_large(column: &Column) -> bool {
+    ["text", "blob", "json"].iter().any(|end| column.data_type.ends_with(end))
+}
+
+/// By the column's name.
+pub type ByColumn = BTreeMap<String, Attributes>;
+
+pub async fn read(connection: &mut Connection, schema: &str, table: &Table) -> mysql::Result<ByColumn> {
     let row = mysql::query_one(connection, format!("SHOW CREATE TABLE {}", qualified(schema, &table.name))).await?;
     let lines: Vec<_> = row.bytes(1).unwrap_or_default().split(|&byte| byte == b'\n').collect();
-    let default = |column: &Column| {
+    let attributes = |column: &Column| {
         let start = format!("  {} ", ident(&column.name));
-        let definition = lines.iter().find_map(|line| line.strip_prefix(start.as_bytes()))?;
-        Some((column.name.clone(), parse(definition, column)?))
+        let definition = lines.iter().find_map(|line| line.strip_prefix(start.as_bytes())).ok_or_else(|| {
+            mysql::Error::unexpected(format!("SHOW CREATE TABLE does not show {}.{}", table.name, column.name))
+        })?;
+        Ok((column.name.clone(), Attributes { default: parse(definition, column), others: others(definition) }))
     };
-    Ok(table.columns.iter().filter_map(default).collect())
+    table.columns.iter().map(attributes).collect()
+}
+
+/// All but the type, the collation, NULL and the default.
+fn others(definition: &[u8]) -> String {
+    let (mut words, mut kept) = (words(definition).into_iter().skip(1), Vec::new());
+    while let Some(word) = words.next() {
+        match word {
+            b"unsigned" | b"zerofill" | b"NOT" | b"NULL" | b"CHARACTER" => {}
+            b"SET" | b"COLLATE" | b"DEFAULT" => drop(words.next()),
+            _ => kept.push(String::from_utf8_lossy(word)),
+        }
+    }
+    kept.iter().join(" ")
 }
 
 fn parse(definition: &[u8], column: &Column) -> Option<Filler> {
