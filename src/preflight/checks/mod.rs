@@ -4,7 +4,6 @@ mod archive_constraints;
 mod columns;
 mod coverage;
 mod durability;
-mod filter;
 mod indexes;
 mod keys;
 mod links;
@@ -17,13 +16,17 @@ mod unique_keys;
 mod version;
 mod writable;
 
-use super::Finding;
 use super::facts::Facts;
+use super::{Code, Finding};
 
 pub fn all(facts: &Facts) -> Vec<Finding> {
+    let same_data = same_data::check(facts);
+    // Any other remedy for the archive would then land on production.
+    if same_data.iter().any(|finding| finding.code == Code::SameData) {
+        return same_data;
+    }
     let checks = [
         version::check,
-        same_data::check,
         writable::check,
         durability::check,
         tables::check,
@@ -37,15 +40,6 @@ pub fn all(facts: &Facts) -> Vec<Finding> {
         indexes::check,
         triggers::check,
         privileges::check,
-        filter::check,
     ];
-    checks.iter().flat_map(|check| check(facts)).collect()
-}
-
-/// A key as the config file has it: `id`, or `[a, b]`.
-fn yaml_key(columns: &[String]) -> String {
-    match columns {
-        [column] => column.clone(),
-        columns => format!("[{}]", columns.join(", ")),
-    }
+    checks.iter().flat_map(|check| check(facts)).chain(same_data).collect()
 }

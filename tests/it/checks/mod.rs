@@ -1,7 +1,10 @@
 //! `validate`: each check finds its fault, its remedy cures it, and ordinary set-ups raise no alarm.
 
 mod accounts;
+mod constants;
+mod filters;
 mod relations;
+mod remedies;
 mod replicas;
 mod servers;
 mod structure;
@@ -12,6 +15,15 @@ use rowferry::preflight::{self, Code, Finding, Report, Scope};
 use strum::IntoEnumIterator;
 
 use crate::harness::*;
+
+/// A job on one table `t`, with these columns and keys beside `id`.
+fn pair(source: &str, archive: &str) -> World {
+    let mut w = World::new();
+    let table = |rest: &str| format!("CREATE TABLE t (id INT PRIMARY KEY, {rest})");
+    w.create_each(&table(source), &table(archive));
+    w.job("t", "id < 9", []);
+    w
+}
 
 fn validate(w: &World, mode: &str) -> Report {
     let run = w.run(&format!("validate --json --mode {mode}"));
@@ -30,12 +42,20 @@ fn assert_finds(w: &World, mode: &str, expected: &[&str]) -> Report {
     report
 }
 
-/// Runs the lines to paste, each on the server that its finding names.
+/// Runs the lines to paste: a command as it stands, and SQL on the server that its finding names.
 #[track_caller]
 fn paste_remedies(w: &World, report: &Report) {
     for Finding { subject, remedy, .. } in &report.findings {
         let side = if subject.starts_with("destination") { &w.destination } else { &w.source };
-        side.sql(&remedy.lines().skip(1).join("\n"));
+        assert!(remedy.contains('\n'), "there is nothing to paste: {remedy}");
+        for line in remedy.lines().skip(1) {
+            match line.strip_prefix("rowferry ") {
+                Some(arguments) => {
+                    w.run_args(&arguments.split(' ').collect_vec()).assert_ok();
+                }
+                None => drop(side.sql(line)),
+            }
+        }
     }
 }
 
