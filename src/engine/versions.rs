@@ -9,8 +9,7 @@ use super::route::Route;
 use super::session::{Role, Session};
 use crate::mysql::{ErrorClass, ident, idents, literal, qualified};
 use crate::row::{Ranges, Tuples};
-use crate::schema::{self, Column, Fit, Grants, Table, widened};
-use crate::store::history::{VERSIONS_PRIVILEGES, versions_table};
+use crate::schema::{self, Column, Fit, Grants, Table, VERSIONS_PRIVILEGES, versions_table, widened};
 use crate::store::{BatchId, Note};
 
 /// How many rows share a row of `rowferry_version`.

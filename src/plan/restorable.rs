@@ -1,8 +1,9 @@
 use itertools::Itertools;
 
 use super::{Failure, find};
-use crate::config::{Config, Job, Mode};
+use crate::config::{Config, Filter, Job, Mode};
 use crate::engine::other_source;
+use crate::preflight;
 use crate::store::admission::Refusal;
 use crate::store::sources::IfSilent;
 use crate::store::{RestoreSelection, RunId, Store};
@@ -15,7 +16,7 @@ pub struct Restorable {
     pub config: Config,
 }
 
-/// Refuses a key or a run that cannot be what was meant.
+/// Refuses a key, a run or a condition that cannot be what was meant.
 pub async fn restorable(
     store: &Store,
     config: &Config,
@@ -23,7 +24,10 @@ pub async fn restorable(
     asked: RestoreSelection,
 ) -> Result<Restorable, Failure> {
     let (selection, archive) = match asked {
-        RestoreSelection::Where(_) => (asked, None),
+        RestoreSelection::Where(ref condition) => {
+            check_condition(config, job, condition).await?;
+            (asked, None)
+        }
         RestoreSelection::Run(id) => (asked, Some(archive_of_run(store, config, job, id).await?)),
         RestoreSelection::Keys(typed) => {
             let mut roots = Vec::new();
@@ -48,6 +52,12 @@ pub async fn restorable(
         }
     };
     Ok(Restorable { selection, config: config.with_archive(archive.as_deref().unwrap_or(config.archive_schema())) })
+}
+
+async fn check_condition(config: &Config, job: &Job, condition: &str) -> Result<(), Failure> {
+    let filter = Filter::parse(condition).map_err(|why| Failure::Usage(format!("--where: {why}")))?;
+    let report = preflight::check_condition(&config.destination.endpoint, &job.root_table, &filter).await;
+    if report.passed() { Ok(()) } else { Err(Failure::Checks(report)) }
 }
 
 async fn archive_of_run(store: &Store, config: &Config, job: &Job, id: RunId) -> Result<String, Failure> {

@@ -45,12 +45,14 @@ pub async fn check(config: &Config, job: &Job, scope: Scope) -> Report {
         Err(failures) => failures,
     };
     let wanted = |finding: &Finding| !(scope.only_unskippable && finding.code.can_be_skipped());
-    let findings = findings.into_iter().filter(wanted).unique();
-    Report { findings: findings.sorted_by_key(|finding| (finding.severity, finding.code)).collect() }
+    report(findings.into_iter().filter(wanted))
 }
 
-/// Checks a condition on one table of the endpoint's schema as a job's `where` is checked. Errors come first.
-pub async fn check_condition(endpoint: &Endpoint, table: &str, filter: &Filter) -> Vec<Finding> {
-    let findings = filter::check(endpoint, table, filter, "where").await;
-    findings.into_iter().unique().sorted_by_key(|finding| finding.severity).collect()
+/// Checks a condition on one table of the endpoint's schema as a job's `where` is checked.
+pub async fn check_condition(endpoint: &Endpoint, table: &str, filter: &Filter) -> Report {
+    report(filter::check(endpoint, table, filter, "--where").await.into_iter())
+}
+
+fn report(findings: impl Iterator<Item = Finding>) -> Report {
+    Report { findings: findings.unique().sorted_by_key(|finding| (finding.severity, finding.code)).collect() }
 }

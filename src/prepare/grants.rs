@@ -1,14 +1,14 @@
 use std::fmt;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::config::{Config, Job};
 use crate::graph::Graph;
-use crate::mysql::{Flavor, ident, qualified};
-use crate::schema::Account;
+use crate::mysql::{Flavor, ident, idents, qualified};
+use crate::schema::{Account, ForeignKey, VERSIONS_PRIVILEGES, versions_table};
 use crate::store::Store;
-use crate::store::history::{VERSIONS_PRIVILEGES, versions_table};
 
 /// GRANT statements: all that `archive`, `copy-only` and `purge` need, and what `restore` needs on top.
 #[derive(Debug, Default, Serialize)]
@@ -67,6 +67,17 @@ impl LeastGrants {
             }
         }
         grants
+    }
+
+    /// A restore looks for the parents that are not in the job, to name those that are gone before it writes.
+    pub fn add_parents(&mut self, reader: &Account, constraints: &[ForeignKey], job_tables: &[&str]) {
+        let outside =
+            constraints.iter().filter(|key| key.crosses_schemas() || !job_tables.contains(&&*key.referenced_table));
+        let grant = |key: &ForeignKey| {
+            let parent = qualified(&key.referenced_schema, &key.referenced_table);
+            format!("GRANT SELECT ({}) ON {parent} TO {reader};", idents(&key.referenced_columns))
+        };
+        self.for_restore.extend(outside.map(grant).unique());
     }
 }
 

@@ -51,6 +51,8 @@ pub async fn prepare(config: &Config, jobs: &[&Job]) -> anyhow::Result<Preparati
     let triggers = schema::triggers(&mut source, &config.source.endpoint.database, &names).await?;
     let triggered: Vec<_> = triggers.into_iter().filter(|t| t.event == Event::Insert).map(|t| t.table).collect();
     let mut grants = LeastGrants::new(config, jobs, &accounts, flavors, &triggered);
+    let constraints = schema::outgoing_foreign_keys(&mut source, &config.source.endpoint.database, &names).await?;
+    grants.add_parents(&accounts[0], &constraints, &names);
     grants.triggers_unseen = !names.iter().all(|name| held.allow("TRIGGER", &config.source.endpoint.database, name));
     let mut preparation = Preparation { grants, ..Preparation::default() };
 

@@ -14,6 +14,7 @@ mod read;
 mod stamp;
 mod table;
 mod trigger;
+mod versions;
 mod widen;
 
 pub use collation::Collation;
@@ -28,4 +29,5 @@ pub use read::{table_names, tables};
 pub use stamp::Stamp;
 pub use table::{Fill, Index, Table, same_columns};
 pub use trigger::{Event, Trigger, triggers};
+pub use versions::{VERSIONS_PRIVILEGES, versions_table};
 pub use widen::widened;

@@ -10,19 +10,11 @@ use super::stored::parse_tables;
 use super::trail::sort_form;
 use super::{BatchId, KeyPart, Ledger};
 use crate::config::{Config, Mode};
-use crate::mysql::{self, Connection, derived_name, ident, literal};
+use crate::mysql::{self, Connection, ident, literal};
 use crate::row::{KeySet, Mark, Marks, Span};
 
 /// How many lists of keys one request reads: about 3 MB.
 pub const PARTS_AT_A_TIME: usize = 200;
-
-/// What the destination's account needs on a versions table, which is made and widened on demand.
-pub const VERSIONS_PRIVILEGES: &str = "SELECT, INSERT, CREATE, ALTER";
-
-/// Where the older versions of a table's rows are kept.
-pub fn versions_table(table: &str) -> String {
-    derived_name("", table, "__versions")
-}
 
 /// The ledger's entries for one archive, as one source sees them.
 #[derive(Debug, Clone)]

@@ -35,6 +35,16 @@ pub struct PassKey<'a> {
     pub restore: Option<&'a RestoreSelection>,
 }
 
+#[derive(sqlx::FromRow)]
+struct LatestPass {
+    id: i64,
+    clock: i64,
+    position: Option<String>,
+    server: Option<String>,
+    /// Whether it is unfinished, and has the run's key.
+    fits: bool,
+}
+
 /// Whether a clock that was fixed earlier lies in the future of a server's, which has then been set back since.
 pub fn is_ahead(clock: i64, now: i64) -> bool {
     clock > now + CLOCK_TOLERANCE
@@ -50,16 +60,15 @@ impl PassKey<'_> {
     /// The job's latest pass on the source, if it is unfinished and fits. `now` is the time on the server that is read.
     async fn resumable(&self, connection: &mut Connection, job_id: i64, now: i64) -> mysql::Result<Option<Pass>> {
         let select = sqlx::query_as(concat!(
-            "SELECT p.id, p.clock, p.position, bound_source.server, p.fingerprint = ? AND p.ended_at IS NULL \
+            "SELECT p.id, p.clock, p.position, bound_source.server, p.fingerprint = ? AND p.ended_at IS NULL AS fits \
              FROM rowferry_pass p",
             join_binding!("pass", "p.id"),
             " WHERE p.job_id = ? AND IFNULL(bound_source.source_id = ?, TRUE) ORDER BY p.id DESC LIMIT 1"
         ));
         let select = select.bind(self.fingerprint()).bind(job_id).bind(&self.source.source_id);
-        let latest: Option<(i64, i64, Option<String>, Option<String>, bool)> =
-            select.fetch_optional(connection).await?;
-        let resumable = latest.filter(|&(_, clock, .., fits)| fits && !is_ahead(clock, now));
-        Ok(resumable.map(|(id, clock, position, server, _)| {
+        let latest: Option<LatestPass> = select.fetch_optional(connection).await?;
+        let resumable = latest.filter(|pass| pass.fits && !is_ahead(pass.clock, now));
+        Ok(resumable.map(|LatestPass { id, clock, position, server, .. }| {
             let server_changed = server.as_ref() != Some(&self.source.server);
             Pass { id, clock, position: position.filter(|_| !server_changed), resumed: true, server_changed }
         }))

@@ -156,6 +156,10 @@ fn accounts_with_exactly_the_printed_grants_can_do_the_job() {
         .unwrap()
         .push(relation("holds", "order_id", []).with("action", "block"));
     w.source.sql("CREATE TRIGGER stamp BEFORE INSERT ON orders FOR EACH ROW SET NEW.note = 'new'");
+    w.source.sql(
+        "CREATE TABLE states (name VARCHAR(9) PRIMARY KEY, secret INT); INSERT INTO states (name) VALUES ('open'), ('closed');
+         ALTER TABLE orders ADD FOREIGN KEY (status) REFERENCES states (name)",
+    );
     w.destination.sql("DROP TABLE parcels, shipments, items, orders");
     let tracking = w.destination.server.db(&format!("{}_tracking", w.destination.name));
     w.config["destination"]["job_schema"] = json!(tracking.name);
@@ -182,6 +186,9 @@ fn accounts_with_exactly_the_printed_grants_can_do_the_job() {
     let grants = w.run("prepare --json").json()["grants"].take();
     assert_eq!(grants["triggers_unseen"], false);
     grants["for_restore"].as_array().unwrap().iter().for_each(|grant| drop(w.source.sql(grant.as_str().unwrap())));
+    w.source.sql("DELETE FROM states WHERE name = 'closed'");
+    w.run("restore --where 1=1 --force-triggers").assert_code(2).assert_says("row closed of states");
+    w.source.sql("INSERT INTO states (name) VALUES ('closed')");
     w.run("restore --yes --where 1=1 --force-triggers").assert_ok();
     assert_eq!(w.rows(&w.source), w.expected.before);
     tracking.sql(&format!("DROP DATABASE {}", tracking.name));

@@ -12,8 +12,8 @@ use crate::engine::trail::trails;
 use crate::engine::{Failure, Place, Setback, digested};
 use crate::mysql::{ErrorClass, ident};
 use crate::row::{Access, Digest, KeySet, Layout, Lock, Lookup, Mark, Projection, Ranges, hash, mark_of};
-use crate::schema::Table;
-use crate::store::history::{History, versions_table};
+use crate::schema::{Table, versions_table};
+use crate::store::history::History;
 use crate::store::trail::Deposit;
 use crate::store::{BatchTable, KeyPart, Store};
 

@@ -18,8 +18,9 @@ use crate::engine::walk::Harvest;
 use crate::engine::{Setback, digested};
 use crate::graph::TableId;
 use crate::row::{Access, KeySet, Lock, mark_of};
+use crate::schema::versions_table;
 use crate::store::Note;
-use crate::store::history::{History, versions_table};
+use crate::store::history::History;
 
 pub struct Integrity {
     pub history: History,

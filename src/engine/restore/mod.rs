@@ -17,7 +17,7 @@ use super::{Hold, Setback};
 use crate::graph::{ROOT, TableId};
 use crate::mysql::ident;
 use crate::row::{KeySet, Lock, Lookup, Projection, Tuples};
-use crate::store::history::versions_table;
+use crate::schema::versions_table;
 use crate::store::{BatchId, Note, RestoreSelection, RunOptions};
 use former::FormerRelations;
 use integrity::Integrity;

@@ -3,7 +3,7 @@
 use crate::mysql::qualified;
 use crate::preflight::facts::{Facts, Side};
 use crate::preflight::{Code, Finding};
-use crate::schema::{Column, Fit, Table, widened};
+use crate::schema::{Column, Fit, Table, versions_table, widened};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let Some(receiver) = facts.receiver() else { return Vec::new() };
@@ -85,10 +85,12 @@ impl Pair<'_> {
 
     fn missing(&self) -> Option<Finding> {
         if self.facts.restores() {
-            let message =
-                "Only the archive has this column. Restored rows leave the archive, and its values with them.";
+            let message = format!(
+                "The source no longer has this column, so its values cannot be restored. They are kept in {}.",
+                versions_table(self.table)
+            );
             let finding =
-                self.error(Code::MissingColumn, message, "If they matter, add the column to the source first.");
+                self.error(Code::MissingColumn, message, "To restore them too, add the column to the source first.");
             return (!self.from.generated).then(|| finding.only_if(false));
         }
         let message = "The source has this column and the archive does not, so its values would be lost.";

@@ -124,7 +124,7 @@ fn a_versions_table_follows_the_columns_of_its_table_with_the_least_grants() {
     w.source.sql("UPDATE orders SET note = REPEAT('x', 200), due = '2020-01-01' WHERE id = 1");
     let refused = w.run("copy-only");
     let remedy = refused.assert_code(1).stderr.lines().find(|line| line.starts_with("GRANT")).unwrap().to_owned();
-    assert_eq!([remedy.clone()], *versions);
+    assert_eq!(versions, [remedy.as_str()]);
     w.destination.sql(&remedy);
     w.run("copy-only").assert_ok();
     w.source.sql("UPDATE orders SET note = '' WHERE id = 1");

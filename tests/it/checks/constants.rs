@@ -115,8 +115,8 @@ fn world(server: Server, keys: &str) -> World {
 }
 
 fn errors(db: &Db, filter: &str) -> Vec<Finding> {
-    let findings = block_on(preflight::check_condition(&db.endpoint(), "t", &Filter::parse(filter).unwrap()));
-    findings.into_iter().filter(|finding| finding.severity == Severity::Error).collect()
+    let report = block_on(preflight::check_condition(&db.endpoint(), "t", &Filter::parse(filter).unwrap()));
+    report.findings.into_iter().filter(|finding| finding.severity == Severity::Error).collect()
 }
 
 #[track_caller]

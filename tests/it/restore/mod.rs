@@ -74,6 +74,7 @@ fn without_an_answer_or_with_a_wrong_request_nothing_is_restored() {
     w.run("restore --key 1 --key 500 --yes").assert_code(1).assert_says("500");
     w.run("restore --run 7 --yes").assert_code(2).assert_says("no run 7");
     w.run_args(&["restore", "--job", "job", "--where", "1) OR (1", "--yes"]).assert_code(2).assert_says("--where");
+    w.run("restore --where note=0 --yes").assert_code(3).assert_says("invalid-constant");
     assert_eq!(w.rows(&w.destination), archive);
 }
 
