@@ -40,7 +40,8 @@ fn validation_marks_the_failing_table_gives_a_remedy_and_keeps_its_history() {
     browser.click("Validate now").wait_for("Not ready for archive: 1 error").inspect("validation");
     assert_eq!(browser.text(".diagram .fails .name"), "items");
 
-    w.destination.sql(&browser.text(".items pre"));
+    let command = browser.text(".items pre");
+    w.run_args(&command.split_whitespace().skip(1).collect::<Vec<_>>()).assert_ok();
     browser.click("Validate now").wait_for("Ready for archive");
     assert_eq!(site.api("viewer").get("/api/v1/jobs/job/validations").json()["validations"][1]["state"], "failed");
 }
