@@ -23,6 +23,7 @@ destination:
   host: cold.internal
   database: archive
   job_schema: archive            # the schema of the tracking tables
+  accounts_schema: rowferry_accounts_archive   # the dashboard's users, sessions and tokens
 
 # The pace. A job can override each key of `processing`, `verification`, `review` and `logging`.
 processing:
@@ -83,6 +84,7 @@ jobs:
     primary_key: id
     # As in the mysql client on the source. To take every row, write "1=1".
     where: "created_at < DATE_SUB(NOW(), INTERVAL 2 YEAR)"
+    on_conflict: stop                      # or keep_both, where the application uses keys again
     schedule: {cron: "0 2 * * *", time_zone: Europe/Berlin, mode: archive}
     window: {days: mon-fri, hours: "22:00-06:00", time_zone: Europe/Berlin}
     relations:

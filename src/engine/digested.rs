@@ -13,6 +13,12 @@ pub fn layout(mut digested: Layout, table: &Table) -> Result<Rc<Layout>, String>
         if field.kind == Kind::Text {
             field.converted = column.charset != field.charset;
         }
+        let labels = column.labels();
+        if labels.iter().zip(&field.labels).any(|(now, then)| now != then) {
+            // A label that was added since gets a number that no digested row had.
+            let place = |label: &&str| field.labels.iter().position(|own| own == label).unwrap_or(field.labels.len());
+            field.label_places = labels.iter().map(place).collect();
+        }
     }
     Ok(Rc::new(digested))
 }

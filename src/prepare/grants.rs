@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::config::{Config, Job};
 use crate::graph::Graph;
-use crate::mysql::{Flavor, ident, idents, qualified};
-use crate::schema::{Account, ForeignKey, VERSIONS_PRIVILEGES, versions_table};
+use crate::mysql::{Flavor, idents, qualified};
+use crate::schema::{Account, ForeignKey, Grants, VERSIONS_PRIVILEGES, versions_table};
 use crate::store::Store;
 
 /// GRANT statements: all that `archive`, `copy-only` and `purge` need, and what `restore` needs on top.
@@ -28,10 +28,11 @@ impl LeastGrants {
     pub fn new(
         config: &Config,
         jobs: &[&Job],
-        [reader, writer]: &[Account; 2],
+        [source_grants, archive_grants]: [&Grants; 2],
         flavors: [Flavor; 2],
         triggered: &[String],
     ) -> Self {
+        let (reader, writer) = (&source_grants.account, &archive_grants.account);
         let mut moves = IndexMap::<String, bool>::new();
         for node in jobs.iter().flat_map(|job| Graph::new(job).tables) {
             *moves.entry(node.name).or_default() |= node.moves;
@@ -39,14 +40,16 @@ impl LeastGrants {
         let at_source = |privileges: &str, object: &str| format!("GRANT {privileges} ON {object} TO {reader};");
         let at_archive = |privileges: &str, object: &str| format!("GRANT {privileges} ON {object} TO {writer};");
         let (source, archive) = (&config.source.endpoint.database, &config.destination.endpoint.database);
-        let tracking = format!("{}.*", ident(&config.job_schema));
         let mut grants = Self {
             // The global ones show the constraints of other schemas, and that neither side replicates the other.
             source: vec![at_source("PROCESS", "*.*")],
             destination: vec![
                 at_archive(flavors[1].replica_status_privilege(), "*.*"),
-                at_archive("SELECT, INSERT, UPDATE, DELETE, CREATE, CREATE VIEW", &tracking),
-                at_archive(Store::ACCOUNTS_PRIVILEGES, &format!("{}.*", ident(&config.accounts_schema))),
+                archive_grants.grant_on_schema(
+                    &["SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "CREATE VIEW"],
+                    &config.job_schema,
+                ),
+                archive_grants.grant_on_schema(&Store::ACCOUNTS_PRIVILEGES, &config.accounts_schema),
             ],
             for_restore: vec![at_source(flavors[0].replica_status_privilege(), "*.*")],
             triggers_unseen: false,

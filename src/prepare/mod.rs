@@ -20,6 +20,7 @@ use crate::graph::Graph;
 use crate::mysql::{self, Connection, Endpoint, ErrorClass, Server, ident, literal};
 use crate::preflight::{self, Code, Scope};
 use crate::schema::{self, Event, Grants};
+use crate::store::layouts;
 use dialect::Dialect;
 use grants::LeastGrants;
 use table::{Archive, Blueprint, Needs};
@@ -43,16 +44,16 @@ pub async fn prepare(config: &Config, jobs: &[&Job]) -> anyhow::Result<Preparati
     let mut source = connect(&config.source.endpoint).await?;
     let mut destination = connect(&config.destination.endpoint).await?;
     let held = Grants::read(&mut source).await?;
-    let accounts = [held.account.clone(), Grants::read(&mut destination).await?.account];
+    let held_by_writer = Grants::read(&mut destination).await?;
     let dialect = Dialect::read(&mut destination).await?;
     let flavors = [Server::read(&mut source).await?.flavor, dialect.flavor];
     let needs = needs(jobs);
     let names: Vec<_> = needs.keys().map(String::as_str).collect();
     let triggers = schema::triggers(&mut source, &config.source.endpoint.database, &names).await?;
     let triggered: Vec<_> = triggers.into_iter().filter(|t| t.event == Event::Insert).map(|t| t.table).collect();
-    let mut grants = LeastGrants::new(config, jobs, &accounts, flavors, &triggered);
+    let mut grants = LeastGrants::new(config, jobs, [&held, &held_by_writer], flavors, &triggered);
     let constraints = schema::outgoing_foreign_keys(&mut source, &config.source.endpoint.database, &names).await?;
-    grants.add_parents(&accounts[0], &constraints, &names);
+    grants.add_parents(&held.account, &constraints, &names);
     grants.triggers_unseen = !names.iter().all(|name| held.allow("TRIGGER", &config.source.endpoint.database, name));
     let mut preparation = Preparation { grants, ..Preparation::default() };
 
@@ -146,8 +147,11 @@ impl Preparation {
                         table,
                         attributes: attributes::read(destination, schema, table).await?,
                         on_update: triggers.iter().find(|t| t.table == *name && t.event == Event::Update),
-                        renumbered: labels::renumbered(destination, schema, table, original).await?,
+                        renumbered: labels::renumbered_keys(destination, schema, (table, &needs.key), original).await?,
                     };
+                    if !labels::reordered(table, original).is_empty() {
+                        self.statements.extend(layouts::label_updates(destination, &config.job_schema, table).await?);
+                    }
                     blueprint.mend(&archive, &defaults, self);
                 }
             }

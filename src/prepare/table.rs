@@ -22,7 +22,7 @@ pub struct Archive<'a> {
     pub table: &'a Table,
     pub attributes: ByColumn,
     pub on_update: Option<&'a Trigger>,
-    /// The ENUM and SET columns in which the source's order of labels would give some row another number.
+    /// The key's ENUM and SET columns in which the source's order of labels would give some row another number.
     pub renumbered: Vec<String>,
 }
 
@@ -155,8 +155,8 @@ impl<'a> Blueprint<'a> {
         }
         if archive.renumbered.contains(&present.name) {
             return Err(format!(
-                "{subject} has its labels in another order than the source. With that order, archived rows would hold \
-                 other numbers, and `rowferry audit` would report them as changed. Put the source's new labels last, \
+                "{subject} is part of the key, and has its labels in another order than the source. With that order, \
+                 the ledger would no longer find the archived rows. Put the source's new labels last, \
                  or archive to a new schema from now on."
             ));
         }

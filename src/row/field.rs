@@ -33,6 +33,12 @@ pub struct Field {
     /// Whether the receiving side computes it. Such a field is read only because it is a key or a link.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub computed: bool,
+    /// The labels that an ENUM's or SET's numbers stand for, as the catalogue quotes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    /// Where the column that is read has them in another order: for each of its own labels, the place among those.
+    #[serde(skip)]
+    pub label_places: Vec<usize>,
     /// Whether it is a CHAR, which one SQL mode pads.
     #[serde(skip)]
     pub padded: bool,
@@ -83,9 +89,21 @@ impl Field {
             Kind::Integer | Kind::Year => tuples.push_value(Some(without_zero_fill(text))),
             Kind::Decimal => tuples.push_value(Some(without_zero_fill(without_trailing_zeros(text)))),
             Kind::Date | Kind::Time | Kind::Timestamp => tuples.push_value(Some(without_trailing_zeros(text))),
+            Kind::Enum | Kind::Set if !self.label_places.is_empty() => {
+                tuples.push_value(Some(self.renumbered(self.number(text)?).to_string().as_bytes()));
+            }
             _ => tuples.push_value(Some(text)),
         }
         Ok(())
+    }
+
+    /// An ENUM counts from 1, and a SET has a bit for each label.
+    fn renumbered(&self, number: u64) -> u128 {
+        let places = self.label_places.iter().zip(0..);
+        match self.kind {
+            Kind::Set => places.filter(|(_, bit)| number >> bit & 1 == 1).fold(0, |set, (place, _)| set | 1 << place),
+            _ => places.filter(|(_, own)| own + 1 == number).map(|(place, _)| *place as u128 + 1).sum(),
+        }
     }
 
     pub fn push_literal(&self, value: Option<&[u8]>, sql: &mut String) {

@@ -95,6 +95,8 @@ fn field(table: &Table, from: &Column, to: Option<&Column>) -> mysql::Result<Fie
         },
         converted,
         computed: to.is_some_and(|to| to.generated),
+        labels: from.labels().into_iter().map(str::to_owned).collect(),
+        label_places: Vec::new(),
         padded: kind == Kind::Text && from.data_type == "char",
         whole_digits: whole_digits(other).filter(|_| kind == Kind::Float),
     })

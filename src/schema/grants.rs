@@ -82,13 +82,14 @@ impl Grants {
     ///
     /// The server heeds only one of the grants that match a schema. So this adds to the one that names it, or else
     /// repeats what wider patterns give.
-    pub fn grant_on_schema(&self, privileges: &[String], schema: &str) -> String {
+    pub fn grant_on_schema(&self, privileges: &[impl AsRef<str>], schema: &str) -> String {
         let exact = if self.literal_names { schema.to_owned() } else { escaped(schema) };
         let held = |name: &&str| self.on_schema(schema).any(|(pattern, _)| pattern == name);
         let existing = [exact.as_str(), schema].into_iter().find(held);
         let wider = self.on_schema(schema).filter(|_| existing.is_none()).flat_map(|(_, line)| &line.privileges);
-        let mut privileges = privileges.iter().chain(wider).filter(|name| *name != "USAGE").unique().collect_vec();
-        if privileges.iter().any(|name| *name == ALL) {
+        let all = privileges.iter().map(AsRef::as_ref).chain(wider.map(String::as_str));
+        let mut privileges = all.filter(|name| *name != "USAGE").unique().collect_vec();
+        if privileges.contains(&ALL) {
             privileges.retain(|name| *name == ALL);
         }
         let (privileges, name) = (privileges.iter().join(", "), ident(existing.unwrap_or(&exact)));

@@ -11,7 +11,7 @@ const TABLES: [&str; 3] = ["rowferry_user", "rowferry_credential", "rowferry_sig
 
 impl Store {
     /// The privileges that the destination's account needs on that schema.
-    pub const ACCOUNTS_PRIVILEGES: &str = "SELECT, INSERT, UPDATE, DELETE, CREATE";
+    pub const ACCOUNTS_PRIVILEGES: [&str; 5] = ["SELECT", "INSERT", "UPDATE", "DELETE", "CREATE"];
 
     /// Makes the schema ready. Call it after [`Self::migrate`], and before anything that reads or writes accounts.
     pub async fn open_accounts(&self) -> mysql::Result<()> {
@@ -21,12 +21,11 @@ impl Store {
         let mut connection = self.endpoint.connect_tracking().await?;
         match self.move_accounts(&mut connection).await {
             Err(error) if error.class == ErrorClass::Denied => {
-                let (schema, account) = (&self.accounts_schema, Grants::read(&mut connection).await?.account);
+                let (schema, grants) = (&self.accounts_schema, Grants::read(&mut connection).await?);
                 Err(mysql::Error::unexpected(format!(
                     "users, sessions and tokens are kept in the schema {schema}, and the account may not use it: {error}.\n\
-                     Grant this on the destination:\nGRANT {} ON {}.* TO {account};",
-                    Self::ACCOUNTS_PRIVILEGES,
-                    ident(schema)
+                     Grant this on the destination:\n{}",
+                    grants.grant_on_schema(&Self::ACCOUNTS_PRIVILEGES, schema)
                 )))
             }
             moved => moved.and(connection.close().await.map_err(Into::into)),

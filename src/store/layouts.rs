@@ -2,8 +2,9 @@
 
 use super::stored::json_literal;
 use super::{Ledger, Store};
-use crate::mysql::{self, Connection, ident, literal};
+use crate::mysql::{self, Connection, ErrorClass, TextRow, ident, literal, qualified};
 use crate::row::Layout;
+use crate::schema::{Column, Table};
 
 impl Ledger {
     pub async fn save_layouts(&self, connection: &mut Connection, layouts: &[&Layout]) -> mysql::Result<()> {
@@ -28,6 +29,26 @@ impl Store {
     pub async fn layout(&self, id: &str) -> mysql::Result<Layout> {
         read(&mut *self.connection().await?, &ident(&self.endpoint.database), id).await
     }
+}
+
+/// Layouts from before migration 5 have no ENUM or SET labels. These statements give a table's its present ones, so
+/// that its rows can still be checked once the labels have changed places.
+pub async fn label_updates(connection: &mut Connection, schema: &str, table: &Table) -> mysql::Result<Vec<String>> {
+    let layouts = qualified(schema, "rowferry_layout");
+    let rows = match mysql::query(connection, format!("SELECT id, layout FROM {layouts}")).await {
+        Err(error) if error.class == ErrorClass::Missing => Vec::new(),
+        rows => rows?,
+    };
+    let update = |row: &TextRow| {
+        let stored = serde_json::from_str::<Layout>(&row.text(1)).ok().filter(|layout| layout.table == table.name)?;
+        let mut labelled = stored.clone();
+        for field in labelled.fields.iter_mut().filter(|field| field.labels.is_empty()) {
+            field.labels.extend(table.column(&field.name).into_iter().flat_map(Column::labels).map(str::to_owned));
+        }
+        let (layout, id) = (json_literal(&labelled), literal(&row.text(0)));
+        (labelled != stored).then(|| format!("UPDATE {layouts} SET layout = {layout} WHERE id = {id}"))
+    };
+    Ok(rows.iter().filter_map(update).collect())
 }
 
 pub(super) async fn read(connection: &mut Connection, schema: &str, id: &str) -> mysql::Result<Layout> {

@@ -6,7 +6,7 @@ mod binding;
 mod control;
 mod event;
 mod held;
-mod layouts;
+pub mod layouts;
 mod ledger;
 mod lifecycle;
 mod migrate;

@@ -122,17 +122,43 @@ fn a_change_that_could_alter_archived_values_is_left_to_a_person() {
 }
 
 #[test]
-fn labels_are_not_renumbered_under_archived_rows() {
+fn archived_rows_are_still_checked_and_restored_after_their_labels_have_changed_places() {
     let mut w = bare_archive(
-        "CREATE TABLE t (id INT PRIMARY KEY, e ENUM('a', 'c'), s SET('a', 'c')); INSERT INTO t VALUES (1, 'c', 'a,c')",
+        "CREATE TABLE t (id INT PRIMARY KEY, e ENUM('a', 'c''s', 'd'), s SET('a', 'c', 'd'));
+         INSERT INTO t VALUES (1, 'c''s', 'a,c'), (2, NULL, ''), (3, 'd', 'd'), (4, 'a', NULL), (5, 'a', 'c,d')",
     );
-    w.job("t", "id < 9", []);
+    w.job("t", "id <= 2", []);
     w.run("prepare --apply").assert_ok();
     w.run("archive").assert_ok();
-    w.source.sql("ALTER TABLE t MODIFY e ENUM('a', 'b', 'c'), MODIFY s SET('a', 'b', 'c')");
-    w.run("prepare --apply").assert_code(3).assert_says("t.e has its labels").assert_says("t.s has its labels");
-    w.run("audit").assert_ok();
-    w.source.sql("ALTER TABLE t MODIFY e ENUM('a', 'c', 'b'), MODIFY s SET('a', 'c', 'b')");
+    // As tracking tables at migration 4 have it.
+    w.destination.sql(
+        r#"INSERT INTO rowferry_layout SELECT 'unlabelled', REGEXP_REPLACE(layout, ',"labels":[^]]*]', '') FROM rowferry_layout;
+           UPDATE rowferry_batch SET tables = REPLACE(tables, (SELECT id FROM rowferry_layout WHERE id <> 'unlabelled'), 'unlabelled')"#,
+    );
+    w.job("t", "id <= 4", []);
+    w.run("archive").assert_ok();
+
+    w.source.sql("ALTER TABLE t MODIFY e ENUM('d', 'a', 'b', 'c''s'), MODIFY s SET('b', 'd', 'a', 'c')");
+    w.run("prepare --apply").assert_ok().assert_says("WHERE id = 'unlabelled'");
+    w.job("t", "id <= 5", []);
+    w.run("archive").assert_ok();
+    w.run("audit").assert_ok().assert_says("5 rows");
+    w.destination.sql("UPDATE t SET e = 'b' WHERE id = 3; UPDATE t SET s = 'b' WHERE id = 2");
+    w.run("restore --where 1=1 --yes").assert_code(7);
+    let back = [["1", "c's", "a,c"], ["4", "a", "NULL"], ["5", "a", "d,c"]];
+    assert_eq!(w.source.sql("SELECT * FROM t ORDER BY id"), back);
+    w.run("audit").assert_code(5);
+}
+
+#[test]
+fn the_labels_of_a_key_are_not_renumbered_under_archived_rows() {
+    let mut w = bare_archive("CREATE TABLE t (id ENUM('a', 'c') PRIMARY KEY); INSERT INTO t VALUES ('c')");
+    w.job("t", "1=1", []);
+    w.run("prepare --apply").assert_ok();
+    w.run("archive").assert_ok();
+    w.source.sql("ALTER TABLE t MODIFY id ENUM('a', 'b', 'c')");
+    w.run("prepare --apply").assert_code(3).assert_says("t.id is part of the key");
+    w.source.sql("ALTER TABLE t MODIFY id ENUM('a', 'c', 'b')");
     w.run("prepare --apply").assert_ok();
     w.run("audit").assert_ok();
 }
