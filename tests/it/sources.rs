@@ -239,3 +239,25 @@ fn find_and_restore_follow_rows_into_the_archive_that_the_job_used_before() {
     assert_eq!(w.rows(&w.source), w.expected.before);
     next.load(&format!("DROP DATABASE {}", next.name));
 }
+
+#[test]
+fn the_statements_in_the_manual_follow_an_archive_schema_to_its_new_name() {
+    let mut w = World::shop(9);
+    let tracking = w.destination.server.db(&format!("{}_tracking", w.destination.name));
+    w.config["destination"]["job_schema"] = json!(tracking.name);
+    w.run("prepare --apply").assert_ok();
+    w.run("copy-only").assert_ok();
+    w.source.sql("UPDATE orders SET note = 'changed' WHERE id = 1");
+    w.run("archive").assert_ok();
+    let renamed = w.destination.copy_to(&w.destination.server, &format!("{}_renamed", w.destination.name));
+    w.destination.sql("DROP TABLE parcels, shipments, items, orders, orders__versions");
+    w.config["destination"]["database"] = json!(renamed.name);
+    w.run("audit").assert_code(5);
+
+    let statements = include_str!("../../docs/sources.md").lines().filter(|line| line.starts_with("UPDATE"));
+    for statement in statements {
+        tracking.sql(&statement.replace("old_name", &w.destination.name).replace("new_name", &renamed.name));
+    }
+    w.run("audit").assert_ok().assert_says("kept in versions tables: 1 row");
+    renamed.load(&format!("DROP DATABASE {}; DROP DATABASE {}", renamed.name, tracking.name));
+}
