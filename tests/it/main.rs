@@ -25,3 +25,4 @@ mod schedules;
 mod sources;
 mod suggest;
 mod throwaway;
+mod upgrade;
