@@ -1,28 +1,40 @@
 use itertools::Itertools;
 use rand::Rng;
 use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, IteratorRandom};
 
 use crate::catalogue::columns::{self, ColumnKind};
 use crate::catalogue::keys::{self, KeyKind};
 use crate::harness::{Value, With, relation};
 
+/// A row's table, by its place, and its number.
+pub type RowId = (usize, usize);
+
 /// Tables `t0`, `t1` and so on, of which the first is the root. Each row has a number `n`, from which its key is made.
 /// A row refers only to earlier tables, or to a lower number in its own, so rows form no cycle.
+#[derive(Clone)]
 pub struct Schema {
     pub tables: Vec<Table>,
-    /// Whether the last table has one row for each root, which nobody writes to. A batch then always has a row that is
-    /// still identical, so that its copies are known to be its own and no run may end in a conflict.
-    pub anchored: bool,
+    /// A table with one row for each root, which nobody edits. A batch then always has a row that is still identical,
+    /// which shows that its delete has not happened.
+    pub anchor: Option<usize>,
 }
 
+#[derive(Clone)]
 pub struct Table {
     pub name: String,
     pub key: KeyKind,
     pub links: Vec<Link>,
-    pub values: Vec<ColumnKind>,
+    pub values: Vec<Column>,
 }
 
+#[derive(Clone)]
+pub struct Column {
+    pub name: String,
+    pub kind: ColumnKind,
+}
+
+#[derive(Clone)]
 pub struct Link {
     pub parent: usize,
     pub columns: Vec<String>,
@@ -32,7 +44,7 @@ pub struct Link {
 
 impl Schema {
     pub fn random(rng: &mut StdRng) -> Self {
-        let (keys, columns) = (keys::all(), columns::all());
+        let keys = keys::all();
         let (size, anchored) = (rng.random_range(1..=4), rng.random_bool(0.7));
         let mut tables: Vec<Table> = Vec::new();
         for at in 0..size + usize::from(anchored) {
@@ -50,18 +62,34 @@ impl Schema {
                 constraint: *[None, Some("RESTRICT"), Some("CASCADE"), Some("SET NULL")].choose(rng).unwrap(),
             };
             let links = parents.into_iter().enumerate().map(link).collect();
-            let count = rng.random_range(1..=4);
-            let values = columns.choose_multiple(rng, count).copied().collect();
-            tables.push(Table { name: format!("t{at}"), key, links, values });
+            tables.push(Table { name: format!("t{at}"), key, links, values: random_columns(rng) });
         }
-        Self { tables, anchored }
+        Self { tables, anchor: anchored.then_some(size) }
+    }
+
+    /// Any table but the anchor.
+    pub fn random_table(&self, rng: &mut StdRng) -> usize {
+        (0..self.tables.len()).filter(|&at| Some(at) != self.anchor).choose(rng).unwrap()
+    }
+
+    /// Adds a table whose rows go by cascade with their parents, and gives its place.
+    pub fn add_cascading_table(&mut self, rng: &mut StdRng) -> usize {
+        let (at, parent, key) = (self.tables.len(), self.random_table(rng), keys::all().choose(rng).unwrap().clone());
+        let link = Link { parent, columns: self.tables[parent].key.columns("p0_"), constraint: Some("CASCADE") };
+        self.tables.push(Table { name: format!("t{at}"), key, links: vec![link], values: random_columns(rng) });
+        at
+    }
+
+    /// Every link, with the place of the table that has it.
+    pub fn links(&self) -> impl Iterator<Item = (usize, &Link)> {
+        self.tables.iter().enumerate().flat_map(|(at, table)| table.links.iter().map(move |link| (at, link)))
     }
 
     pub fn create(&self, constraints: bool) -> String {
         self.tables.iter().map(|table| self.create_table(table, constraints)).join(";\n")
     }
 
-    fn create_table(&self, table: &Table, constraints: bool) -> String {
+    pub fn create_table(&self, table: &Table, constraints: bool) -> String {
         let mut parts = vec![
             "n INT NOT NULL, old BOOL NOT NULL, edits INT NOT NULL".to_owned(),
             table.key.definitions("k", "NOT NULL"),
@@ -74,7 +102,7 @@ impl Schema {
                 parts.push(format!("FOREIGN KEY ({columns}) REFERENCES {} ({key}) ON DELETE {rule}", parent.name));
             }
         }
-        parts.extend(table.values.iter().enumerate().map(|(at, kind)| format!("v{at} {} NULL", kind.sql)));
+        parts.extend(table.values.iter().map(Column::definition));
         format!(
             "CREATE TABLE {} ({}, PRIMARY KEY ({}), UNIQUE (n))",
             table.name,
@@ -98,8 +126,27 @@ impl Schema {
 
     /// A condition on the row `c`: the parent that this link names is on the same side.
     pub fn has_parent(&self, link: &Link) -> String {
-        let same =
-            link.columns.iter().enumerate().map(|(part, column)| format!("p.k{part} = c.{column}")).join(" AND ");
-        format!("EXISTS (SELECT 1 FROM {} p WHERE {same})", self.tables[link.parent].name)
+        format!("EXISTS (SELECT 1 FROM {} p WHERE {})", self.tables[link.parent].name, link.join_condition())
     }
+}
+
+impl Link {
+    /// The row `c` refers to the row `p`.
+    pub fn join_condition(&self) -> String {
+        self.columns.iter().enumerate().map(|(part, column)| format!("p.k{part} = c.{column}")).join(" AND ")
+    }
+}
+
+impl Column {
+    pub fn random(name: &str, rng: &mut StdRng) -> Self {
+        Self { name: name.to_owned(), kind: *columns::all().choose(rng).unwrap() }
+    }
+
+    pub fn definition(&self) -> String {
+        format!("{} {} NULL", self.name, self.kind.sql)
+    }
+}
+
+fn random_columns(rng: &mut StdRng) -> Vec<Column> {
+    (0..rng.random_range(1..=4)).map(|number| Column::random(&format!("v{number}"), rng)).collect()
 }

@@ -1,66 +1,75 @@
-use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+//! One seed's world, and the order of its steps.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use super::schema::Schema;
+use super::checks::Version;
+use super::faults::Writers;
+use super::mirror::Mirror;
+use super::schema::{Column, Schema};
+use super::steps::{self, Step};
+use super::tally::{Count, Tally};
 use super::writer::{ROWS, Writer, row};
 use crate::harness::*;
 
-const DISTURBED_RUNS: usize = 3;
-
-#[derive(Debug, Default)]
-pub struct Tally {
-    pub writes: usize,
-    pub kills: usize,
-    pub cuts: usize,
-    /// Kills that left rows on both sides.
-    pub recoveries: usize,
-    pub conflicts: usize,
-    pub archived_rows: usize,
-}
-
-struct Trial {
-    w: World,
-    mirror: Db,
-    schema: Arc<Schema>,
-    job: String,
-    proxies: [Proxy; 2],
-    rng: StdRng,
+pub struct Trial<'a> {
+    pub w: World,
+    pub mirror: Mirror,
+    pub schema: Arc<Schema>,
+    pub job: String,
+    /// Before the source, and before the destination.
+    pub proxies: [Proxy; 2],
+    pub rng: StdRng,
+    pub tally: &'a mut Tally,
+    /// For each table, the columns of values that it was made with.
+    pub first_columns: Vec<Vec<Column>>,
+    /// The table from which the source has dropped `v0`.
+    pub lost_column: Option<usize>,
+    /// What `copy-only` has put in the archive.
+    pub copied: BTreeSet<Version>,
+    /// Archived rows with a value in that column.
+    pub dropped_values: BTreeSet<Version>,
+    /// What must be in the archive's own tables or its versions tables.
+    pub must_keep: BTreeSet<Version>,
+    /// Whether recovery may meet a copy of which it cannot know that its row never left. Only then may a run end in a
+    /// conflict, or such a copy stay in the archive.
+    pub is_in_doubt: bool,
+    /// Whether the next run has to look at every root.
+    pub scans_from_the_start: bool,
+    deletes_roots: bool,
 }
 
 pub fn run(seed: u64, tracking: &Db, tally: &mut Tally) {
-    let mut trial = Trial::new(seed, tracking);
-    let mut writer = Writer::new(&trial.w.source, &trial.mirror, true);
-    for _ in 0..DISTURBED_RUNS {
-        trial.disturbed_run(&mut writer, tally);
-        trial.assert_nothing_lost_or_split();
-        let unsettled = trial.on_both_sides();
-        tally.recoveries += usize::from(!unsettled.is_empty());
-        for _ in 0..6 {
-            writer.write(&trial.schema, &unsettled, &mut trial.rng);
-        }
+    let (mut trial, steps) = (Trial::new(seed, tracking, tally), steps::for_seed(seed));
+    eprintln!("seed {seed}: {steps:?}");
+    for step in steps {
+        trial.take(step);
+        trial.write_between_runs(if step == Step::CopyOnly { 20 } else { 6 });
     }
-    tally.writes += writer.acknowledged;
-    trial.finish(tally);
+    trial.finish_job();
+    trial.audit();
+    trial.restore_everything();
+    trial.audit();
 }
 
-impl Trial {
-    fn new(seed: u64, tracking: &Db) -> Self {
+impl<'a> Trial<'a> {
+    fn new(seed: u64, tracking: &Db, tally: &'a mut Tally) -> Self {
         let mut rng = StdRng::seed_from_u64(seed);
         let schema = Schema::random(&mut rng);
         let mut w = World::new();
-        let mirror = Db::fresh(&w.source.server, "mirror");
+        let mirror = Mirror::new(&w.source.server);
         w.create_each(&schema.create(true), &schema.create(rng.random()));
         mirror.load(&schema.create(false));
         for (at, table) in schema.tables.iter().enumerate() {
             let rows = (1..=ROWS).map(|n| row(&schema, at, n, &mut Vec::new(), &mut rng)).join(", ");
-            let name = &table.name;
-            w.source
-                .load(&format!("INSERT INTO {name} VALUES {rows}; INSERT INTO {}.{name} VALUES {rows}", mirror.name));
+            let insert = format!("INSERT INTO {} VALUES {rows}", table.name);
+            w.source.load(&insert);
+            mirror.load(&insert);
         }
 
         let job = format!("seed_{seed}");
@@ -76,166 +85,130 @@ impl Trial {
         });
         let verifications = [json!({}), json!({}), json!({"method": "count"}), json!({"skip_verification": true})];
         w.config["verification"] = verifications.choose(&mut rng).unwrap().clone();
-        let proxies = [w.proxy_source(), w.proxy_destination()];
-        Self { w, mirror, schema: Arc::new(schema), job, proxies, rng }
-    }
-
-    fn start(&self) -> Process {
-        self.w.start_args(&["archive", "--job", &self.job])
-    }
-
-    /// A run with writes between its statements, a connection cut now and then, and a kill at some statement.
-    fn disturbed_run(&mut self, waiting_writer: &mut Writer, tally: &mut Tally) {
-        enum Event {
-            Write,
-            Cut,
-            Kill(mpsc::Sender<()>),
+        Self {
+            proxies: [w.proxy_source(), w.proxy_destination()],
+            first_columns: schema.tables.iter().map(|table| table.values.clone()).collect(),
+            lost_column: None,
+            copied: BTreeSet::new(),
+            dropped_values: BTreeSet::new(),
+            must_keep: BTreeSet::new(),
+            is_in_doubt: schema.anchor.is_none(),
+            scans_from_the_start: false,
+            deletes_roots: false,
+            schema: Arc::new(schema),
+            w,
+            mirror,
+            job,
+            rng,
+            tally,
         }
-        let (send, events) = mpsc::channel();
-        let writer = Writer::new(&self.w.source, &self.mirror, false);
-        let state = Arc::new(Mutex::new((writer, StdRng::from_rng(&mut self.rng), false)));
-        for proxy in &self.proxies {
-            let (state, schema, send) = (state.clone(), self.schema.clone(), send.clone());
-            proxy.on_statement(move |statement| {
-                let (writer, rng, started) = &mut *state.lock().unwrap();
-                // From the search for unfinished batches on, a run rides out a cut.
-                *started |= statement.sql().contains("state IN (0, 1)");
-                if !*started {
-                    return Verdict::Pass;
-                }
-                // Chances in a thousand. A batch is most exposed between its copy and the end of its delete.
-                let (writes, kill, cut) = match (statement.is_delete(), statement.is_commit()) {
-                    (true, _) => (2, 150, 80),
-                    (_, true) => (1, 25, 15),
-                    _ => (usize::from(rng.random_bool(0.15)), 2, 2),
-                };
-                for _ in 0..writes {
-                    writer.write(&schema, &[], rng);
-                }
-                let fault = *[Verdict::Cut, Verdict::LoseAnswer].choose(rng).unwrap();
-                let roll = rng.random_range(0..1000);
-                if roll < kill {
-                    let (killed, wait) = mpsc::channel();
-                    let _ = send.send(Event::Kill(killed)).map(|()| wait.recv_timeout(Duration::from_secs(5)));
-                    *started = false;
-                    return fault;
-                } else if roll < kill + cut {
-                    let _ = send.send(Event::Cut);
-                    return fault;
-                } else if roll % 20 == 0 || statement.is_delete() {
-                    let _ = send.send(Event::Write);
-                }
-                Verdict::Pass
-            });
-        }
-
-        let run = self.start();
-        let (ask, asked) = mpsc::channel();
-        let (schema, mut rng) = (&self.schema, StdRng::from_rng(&mut self.rng));
-        std::thread::scope(|scope| {
-            scope.spawn(move || asked.iter().for_each(|()| waiting_writer.write(schema, &[], &mut rng)));
-            let ask = ask;
-            eventually("the run ends", || {
-                for event in events.try_iter() {
-                    match event {
-                        Event::Write => ask.send(()).unwrap(),
-                        Event::Cut => tally.cuts += 1,
-                        Event::Kill(_killed) => {
-                            run.kill();
-                            tally.kills += 1;
-                        }
-                    }
-                }
-                assert!(!state.is_poisoned(), "a write failed");
-                !run.is_running()
-            });
-        });
-        drop(events);
-        self.proxies.iter().for_each(Proxy::heal);
-        let (writer, _, started) = &mut *state.lock().unwrap();
-        *started = false;
-        tally.writes += writer.acknowledged;
-        let outcome = run.wait();
-        assert!(matches!(outcome.code, None | Some(0)) || self.may_conflict(&outcome), "{outcome}");
     }
 
-    /// Where every row of a batch has changed since its copy, the copy is not known to be ours.
-    fn may_conflict(&self, outcome: &Outcome) -> bool {
-        outcome.code == Some(5) && !self.schema.anchored
-    }
-
-    /// The table and the number of each row that is in the source and has a copy.
-    fn on_both_sides(&self) -> Vec<(usize, usize)> {
-        let query = (0..self.schema.tables.len()).map(|at| format!("SELECT {at}, n FROM t{at}")).join("; ");
-        let (source, archive) = (self.w.source.sql(&query), self.w.destination.sql(&query));
-        let both = source.iter().filter(|row| archive.contains(row));
-        both.map(|row| (row[0].parse().unwrap(), row[1].parse().unwrap())).collect()
-    }
-
-    fn assert_nothing_lost_or_split(&self) -> (Rows, Rows) {
-        let w = &self.w;
-        let (truth, source, archive) = (w.rows(&self.mirror), w.rows(&w.source), w.rows(&w.destination));
-        assert_eq!(&source - &truth, Rows::new(), "rows of the source have changed");
-        assert_eq!(&(&truth - &source) - &archive, Rows::new(), "rows are LOST");
-        for table in &self.schema.tables {
-            for link in &table.links {
-                let orphans = format!(
-                    "{} c WHERE {} IS NOT NULL AND NOT {}",
-                    table.name,
-                    link.columns[0],
-                    self.schema.has_parent(link)
-                );
-                assert_eq!(w.source.count(&orphans), 0, "a family is split: {orphans}");
+    fn take(&mut self, step: Step) {
+        match step {
+            Step::CopyOnly => self.copy_only(),
+            Step::Archive => {
+                self.scans_from_the_start = false;
+                let outcome = self.disturbed_run(&["archive"], Writers::Busy);
+                self.check_run(&outcome);
             }
+            Step::ChangeServer { same_address, lags } => self.change_server(same_address, lags),
+            Step::Restore { abandoned } => self.restore_some(abandoned),
+            Step::AddColumn => self.add_column(),
+            Step::DropColumn => self.drop_column(),
+            Step::AddCascade => self.add_cascade(),
+            // A root that is gone looks as if its batch had deleted it.
+            Step::DeleteRoots => (self.deletes_roots, self.is_in_doubt) = (true, true),
         }
-        (source, archive)
     }
 
-    /// With the writers quiet, runs until the job is done, and checks that exactly the right rows are on each side.
-    fn finish(&self, tally: &mut Tally) {
-        let w = &self.w;
-        let mut outcome = self.start().wait();
-        if !self.schema.anchored {
-            assert!(outcome.code == Some(0) || self.may_conflict(&outcome), "{outcome}");
-            tally.conflicts += usize::from(outcome.code != Some(0));
-            self.assert_nothing_lost_or_split();
-            self.remove_doubtful_copies();
-            outcome = self.start().wait();
+    /// It comes before any archive run, so a root that is deleted meanwhile leaves no doubt.
+    fn copy_only(&mut self) {
+        self.deletes_roots = true;
+        let outcome = self.disturbed_run(&["copy-only"], Writers::Busy);
+        assert!(matches!(outcome.code, None | Some(0)), "{outcome}");
+        assert!(self.departed().is_empty(), "copy-only has deleted rows");
+        self.assert_nothing_lost_or_split();
+        self.copied.extend(self.archived());
+        self.must_keep.extend(self.archived());
+        self.write_between_runs(6);
+        self.deletes_roots = false;
+    }
+
+    /// Mostly to rows that have a copy.
+    fn write_between_runs(&mut self, count: usize) {
+        let (copied, mut writer) = (self.on_both_sides(), self.writer(true));
+        (0..count).for_each(|_| writer.write(&self.schema, &copied, &mut self.rng));
+    }
+
+    /// For an archive run. After a conflict, it adds to the job what the message says.
+    pub fn check_run(&mut self, outcome: &Outcome) {
+        self.assert_nothing_lost_or_split();
+        if outcome.code.is_none() {
+            self.tally.add(Count::Recoveries, usize::from(!self.on_both_sides().is_empty()));
+        } else if outcome.code == Some(5) && self.is_in_doubt {
+            let output = outcome.output();
+            let remedy = output.split_once("by adding this to the job:\n").and_then(|(_, rest)| rest.lines().next());
+            let remedy: Value = serde_yaml::from_str(remedy.unwrap_or_else(|| panic!("no remedy: {outcome}"))).unwrap();
+            for (key, value) in remedy.as_object().unwrap() {
+                let before = std::mem::replace(&mut self.w.config["jobs"][&self.job][key], value.clone());
+                assert_ne!(before, *value, "the remedy has not helped: {outcome}");
+            }
+            self.tally.add(Count::Conflicts, 1);
+        } else {
+            outcome.assert_ok();
         }
-        outcome.assert_ok();
+    }
+
+    /// With the writers quiet, runs until the job is done.
+    fn finish_job(&mut self) {
+        let run_to_the_end = |trial: &mut Self| loop {
+            let outcome = trial.run(&["archive"]);
+            trial.check_run(&outcome);
+            if outcome.code == Some(0) {
+                break;
+            }
+        };
+        run_to_the_end(self);
         // That may have finished an older pass, behind whose position roots have come to qualify.
-        if w.source.count("t0 WHERE old") > 0 {
-            self.start().wait().assert_ok();
+        if !self.scans_from_the_start && self.w.source.count("t0 WHERE old") > 0 {
+            run_to_the_end(self);
         }
+        self.assert_exactly_the_right_rows_left();
 
-        let (source, archive) = self.assert_nothing_lost_or_split();
-        assert_eq!(w.source.count("t0 WHERE old"), 0, "roots that qualify are still in the source");
-        assert_eq!(archive, &w.rows(&self.mirror) - &source, "the archive holds rows that it should not");
-        for (at, table) in self.schema.tables.iter().enumerate() {
-            let reasons =
-                table.links.iter().map(|link| self.schema.has_parent(link)).chain((at == 0).then(|| "old".to_owned()));
-            let strays = format!("{} c WHERE NOT ({})", table.name, { reasons }.join(" OR "));
-            assert_eq!(w.destination.count(&strays), 0, "rows went that nothing selected: {strays}");
-        }
-        if self.schema.anchored {
-            w.run_args(&["audit", "--job", &self.job]).assert_ok();
-        }
-        tally.archived_rows += archive.len();
+        let moved = |reason| &self.in_versions_tables(&format!("_rowferry_reason = '{reason}'")) & &self.copied;
+        let counts = [
+            (Count::ChangedCopies, moved("changed").len()),
+            (Count::GoneCopies, moved("gone").len()),
+            (Count::ArchivedRows, self.departed().len()),
+            (Count::Updates, self.mirror.count("UPDATE")),
+            (Count::Deletes, self.mirror.count("DELETE")),
+        ];
+        counts.into_iter().for_each(|(count, number)| self.tally.add(count, number));
     }
 
-    /// The way out of a conflict: remove from the archive what the source still has.
-    fn remove_doubtful_copies(&self) {
-        for (table, n) in self.on_both_sides() {
-            self.w.destination.load(&format!("DELETE FROM t{table} WHERE n = {n}"));
-        }
+    fn audit(&self) {
+        self.run(&["audit"]).assert_ok().assert_says("the archive is intact");
+    }
+
+    pub fn writer(&self, waits: bool) -> Writer {
+        Writer::new(&self.w.source, &self.mirror, waits, self.deletes_roots)
+    }
+
+    pub fn start(&self, command: &[&str]) -> Process {
+        self.w.start_args(&[command, &["--job", &self.job]].concat())
+    }
+
+    pub fn run(&self, command: &[&str]) -> Outcome {
+        self.start(command).wait()
     }
 }
 
-impl Drop for Trial {
+impl Drop for Trial<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("{}\n{}", self.schema.create(true), self.w.config);
         }
-        let _ = self.mirror.try_sql(&format!("DROP DATABASE {}", self.mirror.name));
+        self.mirror.remove();
     }
 }
