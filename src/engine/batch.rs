@@ -170,7 +170,8 @@ impl<'a> Attempt<'a> {
     ) -> Result<(), Setback> {
         let (Pass { shape, route, departed, .. }, Links { from, to, .. }) = (self.pass, &mut *self.links);
         self.moved.notes = std::mem::take(&mut self.leftovers).keep(from, (route, id), shape).await?;
-        if let Some(copier) = copier.filter(|copier| copier.met_older_copies) {
+        // `copy-only` may have left a row under a parent that has no copy itself.
+        if let Some(copier) = copier.filter(|copier| copier.met_older_copies || self.pass.follows_copy_only) {
             // This batch's own copies are taken back, and need no version.
             let is_absent = |table, key: &[u8]| {
                 departed.borrow().contains(table, key)
@@ -215,8 +216,9 @@ impl<'a> Attempt<'a> {
         }
         let weighs = self.batch.suspect && !alone && copier.is_some();
         let manner = Manner { projection: if weighs { Projection::Sizes } else { Projection::Links }, ..manner };
+        let history = restore.as_ref().and_then(|checks| checks.history());
         let mut discovery =
-            Discovery::walk(&mut self.links.from, Some(&mut self.links.to), manner, &self.batch.roots).await?;
+            Discovery::walk(&mut self.links.from, Some(&mut self.links.to), history, manner, &self.batch.roots).await?;
         self.inspect(manner, &mut discovery).await?;
         let survey = discovery.survey(&mut self.links.from, manner, most_in_a_family).await?;
         let Some(copier) = copier else { return Ok(survey) };

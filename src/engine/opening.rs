@@ -38,6 +38,7 @@ struct Tables {
     watch: Watch,
     restore: Option<RestoreChecks>,
     copies: RequiredCopies,
+    follows_copy_only: bool,
     /// The time on the server that rows are read from.
     now: i64,
 }
@@ -59,7 +60,7 @@ pub async fn open<'a>(
         route.to = route.archive.clone();
     }
     let read = async || read_tables(subject, &route, plan.as_ref(), &accepted).await;
-    let Tables { shape, watch, restore, copies, now } = persist(signals, patience, read).await?;
+    let Tables { shape, watch, restore, copies, follows_copy_only, now } = persist(signals, patience, read).await?;
     let join = async || mysql::within(PATIENCE, join_pass(subject, plan.as_ref(), now)).await.map_err(at_destination);
     let (record, server) = persist(signals, patience, join).await?;
     let (kind, id) = (if record.resumed { EventKind::Resumed } else { EventKind::Started }, record.id);
@@ -93,6 +94,7 @@ pub async fn open<'a>(
         shape,
         restore,
         watch,
+        follows_copy_only,
     };
     let layouts: Vec<_> = pass.shape.moving().map(|(_, member)| &*member.layout).collect();
     pass.with_ledger(async |connection| pass.ledger.save_layouts(connection, &layouts).await).await?;
@@ -124,9 +126,11 @@ async fn read_tables(
     } else if let Some(plan) = plan {
         copies = RequiredCopies::load(plan, &shape, route, &from, &mut to).await?;
     }
+    let follows_copy_only = matches!(run.mode, Mode::Archive | Mode::CopyOnly)
+        && to.call(async |connection| route.history.has_copy_only(connection).await).await?;
     let now = Selection::clock(&mut from).await?;
     tokio::join!(from.close(), to.close());
-    Ok(Tables { shape, watch, restore, copies, now })
+    Ok(Tables { shape, watch, restore, copies, follows_copy_only, now })
 }
 
 async fn join_pass(subject: Subject<'_>, plan: Option<&Plan>, now: i64) -> mysql::Result<(store::Pass, Server)> {

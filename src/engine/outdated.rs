@@ -143,8 +143,14 @@ impl<'a> Outdated<'a> {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
-        let near = trail::near(self.shape, self.job_id, table, self.roots.iter());
-        trail::trails(to, &self.route.history, self.shape.members[&table].name(), keys, near.as_ref()).await
+        let near = trail::near(self.shape, self.job_id, self.roots.iter());
+        let name = self.shape.members[&table].name();
+        let mut trails = trail::trails(to, &self.route.history, name, keys, near.as_ref()).await?;
+        // An earlier attempt at this batch has deleted nothing on the strength of the copies that it found.
+        for trail in &mut trails {
+            trail.copies.retain(|(entry, _)| entry.batch != self.batch || !entry.found);
+        }
+        Ok(trails)
     }
 
     async fn move_out(

@@ -45,6 +45,8 @@ pub struct Pass<'a> {
     /// How long to wait for a server that is out of reach. `None` for as long as it takes.
     pub patience: Option<Duration>,
     pub record: store::Pass,
+    /// Whether `copy-only` had run on this archive when this run began.
+    pub follows_copy_only: bool,
     pub route: Route,
     pub shape: Shape,
     pub selection: Selection,

@@ -43,6 +43,8 @@ pub enum Knowledge {
 #[derive(Default)]
 struct Fates {
     identical: KeySet,
+    /// Whether any row is still the same on both sides, whoever wrote its copy.
+    has_identical: bool,
     outdated: Tuples,
     /// Copies that it wrote, of rows that are no longer in the source.
     orphaned: KeySet,
@@ -122,7 +124,7 @@ async fn examine(
     }
 
     // Applications reuse keys, so keys that are all still there do not show that the rows are.
-    let plainly_undeleted = accounted_for.len() == roots.len() && fates.iter().any(|fate| !fate.identical.is_empty());
+    let plainly_undeleted = accounted_for.len() == roots.len() && fates.iter().any(|fate| fate.has_identical);
     let is_undeleted = knowledge == Knowledge::Undeleted || (knowledge == Knowledge::SameServer && plainly_undeleted);
     if batch.mode == Mode::Archive && is_undeleted {
         for (member, fate) in members.iter().zip(&fates) {
@@ -208,6 +210,7 @@ impl Fates {
                 (None, None) if batch.mode == Mode::Archive => return Err(lost(ledger.schema(), batch, member, key)),
                 (_, None) => {}
                 (Some(original), Some(copy)) if original == copy => {
+                    self.has_identical |= !relied_on.contains(key);
                     if written {
                         self.identical.insert(key);
                     }

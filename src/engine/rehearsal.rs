@@ -152,8 +152,10 @@ impl<'a> Rehearsal<'a> {
                 is_absent: &|table, key| self.departed.contains(table, key),
             };
             let surveyed = async {
-                let (session, source) = (&mut self.session, self.restore.as_mut().map(|(_, source)| source));
-                let (mut discovery, mut notes) = (Discovery::walk(session, source, manner, &roots).await?, Vec::new());
+                let (checks, source) = self.restore.as_mut().map(|(checks, source)| (&*checks, source)).unzip();
+                let (session, history) = (&mut self.session, checks.and_then(|checks| checks.history()));
+                let (mut discovery, mut notes) =
+                    (Discovery::walk(session, source, history, manner, &roots).await?, Vec::new());
                 if let Some((checks, source)) = &mut self.restore {
                     notes = checks.inspect(session, source, manner, &roots, &mut discovery).await?.notes;
                 }

@@ -3,26 +3,29 @@
 use super::joins::{self, End};
 use super::session::Session;
 use super::survey::{Cause, Stuck};
+use super::trail::trails;
 use super::walk::{Absent, Harvest, Manner, Walk};
 use super::{Setback, claims};
 use crate::config::Action;
 use crate::graph::ROOT;
-use crate::row::Tuples;
+use crate::row::{KeySet, Tuples};
+use crate::store::history::History;
 
 /// Leaves out the rows that wait for a family of another job, unless that family would not bring back all under them.
 pub async fn walk<'a>(
     archive: &mut Session,
     source: Option<&mut Session>,
+    history: Option<&History>,
     manner: Manner<'a>,
     roots: &Tuples,
 ) -> Result<(Harvest, Vec<Stuck<'a>>), Setback> {
-    let whole = walk_restorable(archive, manner, roots, Absent::default()).await?;
+    let whole = walk_restorable(archive, history, manner, roots, Absent::default()).await?;
     let Some(source) = source else { return Ok(whole) };
     let claimed = claims::find(archive, source, manner.shape, &whole.0).await?;
     if claimed.count == 0 {
         return Ok(whole);
     }
-    let (harvest, stuck) = walk_restorable(archive, manner, roots, claimed.rows).await?;
+    let (harvest, stuck) = walk_restorable(archive, history, manner, roots, claimed.rows).await?;
     let left = whole.0.rows().saturating_sub(harvest.rows());
     if claimed.may_strand && left > claimed.count {
         return Ok(whole);
@@ -40,6 +43,7 @@ pub async fn walk<'a>(
 /// Gives the rest, and those of them that cannot come back without a row that stays.
 async fn walk_restorable<'a>(
     session: &mut Session,
+    history: Option<&History>,
     manner: Manner<'a>,
     roots: &Tuples,
     mut staying: Absent,
@@ -52,17 +56,26 @@ async fn walk_restorable<'a>(
         let (mut stuck, mut anchored) = (Vec::new(), Vec::new());
         for step in shape.steps.iter().filter(|step| shape.is_shared(step.edge.child)) {
             let (edge, children) = (&step.edge, &harvest.keys[step.edge.child]);
+            let (mut parents, mut links) = (KeySet::default(), Vec::new());
             let each = |parent: &[u8], child: &[u8]| {
-                let stays = !harvest.keys[edge.parent].contains(parent) && !(manner.is_absent)(edge.parent, parent);
-                match children.place(child).filter(|_| stays) {
-                    Some(place) if edge.action == Action::Block || (edge.child == ROOT && place < harvest.roots) => {
-                        stuck.push((edge.child, place, Cause::ParentArchived(step)));
-                    }
-                    Some(place) => anchored.push((edge.child, place)),
-                    None => {}
+                if !harvest.keys[edge.parent].contains(parent) && !(manner.is_absent)(edge.parent, parent) {
+                    parents.insert(parent);
+                    links.extend(parents.place(parent).zip(children.place(child)));
                 }
             };
             joins::pairs(session, shape, step, (End::Child, children), each).await?;
+            // A parent that only `copy-only` has put here never left the source, so no restore of it is to come.
+            if let Some(history) = history {
+                let trails = trails(session, history, shape.members[&edge.parent].name(), &parents, None).await?;
+                links.retain(|&(parent, _)| !trails[parent].is_provisional());
+            }
+            for (_, place) in links {
+                if edge.action == Action::Block || (edge.child == ROOT && place < harvest.roots) {
+                    stuck.push((edge.child, place, Cause::ParentArchived(step)));
+                } else {
+                    anchored.push((edge.child, place));
+                }
+            }
         }
         if anchored.is_empty() {
             return Ok((harvest, stuck));

@@ -12,6 +12,7 @@ use super::{Hold, Setback, returning};
 use crate::config::{Action, Mode};
 use crate::graph::{ROOT, TableId};
 use crate::row::{KeySet, Lock, Projection, Tuples};
+use crate::store::history::History;
 
 /// Rows of one table, none of which refers to another.
 pub struct Layer {
@@ -107,11 +108,12 @@ impl<'a> Discovery<'a> {
     pub async fn walk(
         session: &mut Session,
         target: Option<&mut Session>,
+        history: Option<&History>,
         manner: Manner<'a>,
         roots: &Tuples,
     ) -> Result<Self, Setback> {
         let (harvest, stuck) = match manner.shape.mode {
-            Mode::Restore => returning::walk(session, target, manner, roots).await?,
+            Mode::Restore => returning::walk(session, target, history, manner, roots).await?,
             _ => {
                 hold_blocked_roots(session, manner, roots).await?;
                 (Walk::start(session, manner, roots).await?.finish(session).await?, Vec::new())

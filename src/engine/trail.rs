@@ -46,9 +46,9 @@ impl Trail {
     }
 }
 
-/// Where to look first for rows under some roots. A row that families share may have gone with any root.
-pub fn near<'k>(shape: &Shape, job_id: i64, table: TableId, roots: impl Iterator<Item = &'k [u8]>) -> Option<Near> {
-    (!shape.is_shared(table)).then(|| Near::new(job_id, roots.map(|key| shape.root().layout.key_text(key))))
+/// Where to look first for rows under some roots. A row that families share, or one under it, may have gone with any root.
+pub fn near<'k>(shape: &Shape, job_id: i64, roots: impl Iterator<Item = &'k [u8]>) -> Option<Near> {
+    (!shape.has_shared_rows()).then(|| Near::new(job_id, roots.map(|key| shape.root().layout.key_text(key))))
 }
 
 /// The trails of a harvest's rows in one table.
@@ -59,7 +59,7 @@ pub async fn of_harvest(
     harvest: &Harvest,
     table: TableId,
 ) -> Result<Vec<Trail>, Setback> {
-    let near = near(shape, job_id, table, harvest.root_keys());
+    let near = near(shape, job_id, harvest.root_keys());
     trails(archive, history, shape.members[&table].name(), &harvest.keys[table], near.as_ref()).await
 }
 

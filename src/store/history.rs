@@ -181,6 +181,15 @@ impl History {
         super::layouts::read(connection, &self.schema, id).await
     }
 
+    pub async fn has_copy_only(&self, connection: &mut Connection) -> mysql::Result<bool> {
+        let Self { schema, archive, .. } = self;
+        let sql = format!(
+            "SELECT 1 FROM {schema}.rowferry_pass p JOIN {schema}.rowferry_binding b ON b.kind = 'pass' \
+             AND b.record_id = p.id WHERE p.mode = 'copy-only' AND b.archive_schema = {archive} LIMIT 1"
+        );
+        Ok(!mysql::query(connection, sql).await?.is_empty())
+    }
+
     /// Every definition under which a job has copied rows to this archive, as JSON.
     pub async fn definitions(&self, connection: &mut Connection, job_id: i64) -> mysql::Result<Vec<String>> {
         let Self { schema, archive, .. } = self;

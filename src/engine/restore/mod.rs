@@ -18,6 +18,7 @@ use crate::graph::{ROOT, TableId};
 use crate::mysql::ident;
 use crate::row::{KeySet, Lock, Lookup, Projection, Tuples};
 use crate::schema::versions_table;
+use crate::store::history::History;
 use crate::store::{BatchId, Note, RestoreSelection, RunOptions};
 use former::FormerRelations;
 use integrity::Integrity;
@@ -60,6 +61,10 @@ impl RestoreChecks {
             names_roots: !matches!(options.restore, Some(RestoreSelection::Where(_))),
             former,
         })
+    }
+
+    pub fn history(&self) -> Option<&History> {
+        self.integrity.as_ref().map(|integrity| &integrity.history)
     }
 
     /// Refuses the rows that cannot go back. Fails with [`Setback::Holds`] for roots that are not in the archive.
