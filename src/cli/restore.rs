@@ -44,12 +44,8 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
 
     let is_unfinished = last.is_some_and(|run| run.mode == Mode::Restore && run.state != RunState::Done);
     let has_work = interruptible(async {
-        let preview = engine::preview(&config, job, &request).await;
-        if preview.is_err() || !args.yes {
-            // The checks say more of what is wrong, and nobody is to be asked about a run that cannot start.
-            args.flags.check(&config, job, Mode::Restore).await?;
-        }
-        let preview = preview.map_err(running::failure)?;
+        args.flags.check(&config, job, Mode::Restore).await?;
+        let preview = engine::preview(&config, job, &request).await.map_err(running::failure)?;
         if preview.roots + preview.roots_held() == 0 && !is_unfinished {
             return Ok(false);
         }
@@ -69,13 +65,19 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
             .await;
     }
     let (exit_code, reason) = match args.condition {
-        Some(_) => (Exit::Incomplete as u8, "No row in the archive matches the condition, so nothing was restored."),
-        None => (0, "These roots have all been restored already, so there is nothing to restore."),
+        Some(_) => (
+            Exit::Incomplete as u8,
+            format!(
+                "No row in the archive matches the condition, so nothing was restored. The schema searched was {}.",
+                config.archive_schema()
+            ),
+        ),
+        None => (0, "These roots have all been restored already, so there is nothing to restore.".to_owned()),
     };
     let data = serde_json::json!({
         "job": job.name, "mode": Mode::Restore, "run": null, "state": RunState::Done, "exit_code": exit_code, "reason": reason,
     });
-    globals.report(&data, || reason)?;
+    globals.report(&data, || &reason)?;
     Exit::from_repr(exit_code).map_or(Ok(()), |exit| Err(Failure::reported(exit)))
 }
 

@@ -4,6 +4,7 @@ use serde::Serialize;
 use super::{Globals, Outcome, summary};
 use crate::config::{Config, Job};
 use crate::store::locks::{self, Holder};
+use crate::store::sources::IfSilent;
 use crate::store::{Run, RunState, Store};
 
 /// Show the latest run of one job or of all, and who holds their locks
@@ -45,12 +46,14 @@ impl<'a> Status<'a> {
     async fn read(store: &Store, config: &Config, job: &'a Job) -> Outcome<Self> {
         // The root table's lock is on the source, which may be down just when the status is wanted.
         let lock = locks::holder(store, config, job).await.unwrap_or_default();
-        Ok(Self {
-            job: &job.name,
-            position: store.position(&job.name).await?,
-            lock,
-            run: store.latest_run(&job.name).await?,
-        })
+        let (mut run, mut position) = (store.latest_run(&job.name).await?, store.position(&job.name).await?);
+        if let Some(latest) = &run
+            && !store.is_about_source(&latest.binding, config).await?
+        {
+            let source = store.recognize(config, IfSilent::GoByAddress).await?;
+            (run, position) = (store.latest_run_on(&job.name, &source).await?, None);
+        }
+        Ok(Self { job: &job.name, position, lock, run })
     }
 
     fn text(&self) -> String {

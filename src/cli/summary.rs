@@ -24,8 +24,8 @@ pub fn of_outcome(outcome: &Outcome) -> String {
         let rest = (rest > 0).then(|| format!("\n  and {} more, listed in the table rowferry_held", number(rest)));
         let count = with_noun(progress.roots_held, "root");
         let next = match mode {
-            Mode::Restore => ", and not restored. Once the cause is gone, give the same command again",
-            _ => ", to be tried again by the next pass",
+            Mode::Restore => ", and not restored",
+            _ => ", and left in the source for a later run",
         };
         parts.push(format!("{count} held back{next}:{}", listed.chain(rest).collect::<String>()));
     }

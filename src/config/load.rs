@@ -47,7 +47,8 @@ impl Config {
 
     pub(super) fn from_file(path: &Path, text: &str, fetch_secrets: bool) -> Result<Self, Error> {
         let surroundings = Surroundings { folder: path.parent().unwrap_or(path), fetch_secrets };
-        check(text, surroundings).map_err(|problems| Error::Invalid { file: path.display().to_string(), problems })
+        let invalid = |problems| Error::Invalid { file: path.display().to_string(), problems };
+        Ok(Self { file: std::path::absolute(path).ok(), ..check(text, surroundings).map_err(invalid)? })
     }
 }
 
@@ -95,6 +96,7 @@ fn read(site: &Block, surroundings: Surroundings) -> Config {
         field.report("another job has this name in other capitals: rename one of the two");
     }
     Config {
+        file: None,
         // Not the other way round, since a grant on `archive%` must not reach it.
         accounts_schema: accounts_schema.unwrap_or_else(|| derived_name("rowferry_accounts_", &job_schema, "")),
         job_schema,

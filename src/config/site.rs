@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
@@ -11,6 +13,8 @@ use crate::wording::nearest;
 /// A config file that has been read and checked, with every default filled in.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Config {
+    /// The absolute path that it was read from.
+    pub file: Option<PathBuf>,
     pub source: Database,
     pub destination: Database,
     /// The schema on the destination server that holds the tracking tables.
@@ -74,6 +78,12 @@ impl Config {
     /// The destination server, with the tracking schema as its default.
     pub fn tracking(&self) -> Endpoint {
         self.destination.endpoint.with_database(&self.job_schema)
+    }
+
+    /// The command that makes a job's archive tables. It names this file, so that it can be pasted in any folder.
+    pub fn prepare_command(&self, job: &str) -> String {
+        let file = self.file.iter().flat_map(|file| ["-c", file.to_str().unwrap_or("FILE")]);
+        shlex::try_join(["rowferry", "prepare", "--job", job, "--apply"].into_iter().chain(file)).unwrap_or_default()
     }
 
     pub fn archive_schema(&self) -> &str {

@@ -41,7 +41,7 @@ fn the_example_loads_and_reads_alike_as_windows_saves_it() {
     let load = |bytes: &[u8]| {
         let path = folder.path().join("saved.yaml");
         std::fs::write(&path, bytes).unwrap();
-        Config::load(&path)
+        Config::load(&path).map(|loaded| Config { file: None, ..loaded })
     };
     assert_eq!(load(windows.as_bytes()).unwrap(), config);
     assert_eq!(load(&windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap(), config);

@@ -10,7 +10,7 @@ use crate::wording::with_noun;
 pub fn ending(run: &Run, worked: Result<bool, Halt>, signals: &Signals, progress: &Progress) -> Ending {
     let again = match (run.origin, run.mode, run.plan_id) {
         (Origin::Terminal, ..) => "Run the same command again",
-        (_, _, Some(_)) => "Run its plan again",
+        (_, _, Some(_)) => "If its plan is still approved, run that again",
         (_, Mode::Restore, _) => "Restore the same roots again",
         _ => "Launch the job again",
     };

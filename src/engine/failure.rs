@@ -77,7 +77,7 @@ fn locked(holder: Option<&Holder>) -> String {
     let Some(holder) = holder else { return "the job was locked a moment ago: try again".to_owned() };
     match holder.job_to_unlock() {
         Some(job) => format!(
-            "{holder}.\nWait for that run to end. If it is hung, `rowferry unlock --job {job}` clears its lock."
+            "{holder}.\nWait for that run to end. If it is hung, `rowferry unlock --job {job}` with this config clears its lock."
         ),
         None => format!("{holder}.\nStop GoArchive, or wait for it to end."),
     }

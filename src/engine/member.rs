@@ -71,7 +71,7 @@ impl Member {
                 origin.columns.iter().find(|column| !column.generated && target.column(&column.name).is_none())
         {
             return Err(Setback::Fatal(format!(
-                "the archive's table {} has no column {}: `rowferry prepare --apply` adds it",
+                "the archive's table {} has no column {}: `rowferry validate` says how to add it",
                 origin.name, column.name
             )));
         }

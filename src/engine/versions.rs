@@ -49,7 +49,9 @@ pub async fn move_out(
     archive.execute(route.constraint_setting()).await?;
     let (table, versions) = (member.name(), versions_table(member.name()));
     let text = match reason {
-        Reason::Conflict => format!("Archived rows of {table} whose keys were used again have moved to {versions}"),
+        Reason::Conflict => format!(
+            "Archived rows of {table} have moved to {versions}, to make room for different rows with the same keys"
+        ),
         _ => format!("Copies of rows of {table} that the source has since changed or deleted have moved to {versions}"),
     };
     Ok(Note { text, rows: keys.len() as u64, is_shortfall: false })

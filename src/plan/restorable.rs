@@ -23,6 +23,10 @@ pub async fn restorable(
     job: &Job,
     asked: RestoreSelection,
 ) -> Result<Restorable, Failure> {
+    if store.open_existing().await? {
+        // Until then, records from before migration 5 would count as this source's.
+        store.register_source(config, IfSilent::GoByAddress).await?;
+    }
     let (selection, archive) = match asked {
         RestoreSelection::Where(ref condition) => {
             check_condition(config, job, condition).await?;

@@ -181,6 +181,20 @@ impl History {
         super::layouts::read(connection, &self.schema, id).await
     }
 
+    /// The table that ties `_rowferry_version` to the ledger.
+    pub fn version_ledger(&self) -> String {
+        format!("{}.rowferry_version", self.schema)
+    }
+
+    pub async fn tables_with_versions(&self, connection: &mut Connection) -> mysql::Result<Vec<String>> {
+        let sql = format!(
+            "SELECT DISTINCT table_name FROM {} WHERE archive_schema = {}",
+            self.version_ledger(),
+            self.archive
+        );
+        Ok(mysql::query(connection, sql).await?.iter().map(|row| row.text(0)).collect())
+    }
+
     pub async fn has_copy_only(&self, connection: &mut Connection) -> mysql::Result<bool> {
         let Self { schema, archive, .. } = self;
         let sql = format!(

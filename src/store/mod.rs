@@ -34,6 +34,7 @@ pub mod sources;
 pub mod tally;
 pub mod throughput;
 pub mod trail;
+mod unbound;
 pub mod users;
 pub mod validations;
 

@@ -50,11 +50,21 @@ pub fn is_ahead(clock: i64, now: i64) -> bool {
     clock > now + CLOCK_TOLERANCE
 }
 
+/// `job` is the job's own fingerprint.
+pub(super) fn fingerprint(
+    config: &Config,
+    job: &str,
+    mode: Mode,
+    plan_id: Option<PlanId>,
+    restore: Option<&RestoreSelection>,
+) -> String {
+    let databases = [&config.source, &config.destination].map(|side| &side.endpoint.database);
+    hex::encode(Sha256::digest(serde_json::json!([job, mode, plan_id, restore, databases]).to_string()))
+}
+
 impl PassKey<'_> {
     fn fingerprint(&self) -> String {
-        let databases = [&self.config.source, &self.config.destination].map(|side| &side.endpoint.database);
-        let parts = serde_json::json!([self.job.fingerprint(), self.mode, self.plan_id, self.restore, databases]);
-        hex::encode(Sha256::digest(parts.to_string()))
+        fingerprint(self.config, &self.job.fingerprint(), self.mode, self.plan_id, self.restore)
     }
 
     /// The job's latest pass on the source, if it is unfinished and fits. `now` is the time on the server that is read.

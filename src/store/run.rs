@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
 use super::binding::{binding_columns, join_binding};
+use super::sources::Source;
 use super::stored::stored_as_text;
 use super::{Binding, Json, Moment, Progress, Store};
 use crate::config::Mode;
@@ -202,5 +203,14 @@ impl Store {
             Run::SELECT
         );
         Ok(sqlx::query_as(AssertSqlSafe(sql)).bind(job).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn latest_run_on(&self, job: &str, source: &Source) -> mysql::Result<Option<Run>> {
+        let sql = format!(
+            "{} WHERE r.job_id = (SELECT id FROM archiver_job WHERE job_name = ?) AND bound_source.source_id = ? \
+             ORDER BY r.id DESC LIMIT 1",
+            Run::SELECT
+        );
+        Ok(sqlx::query_as(AssertSqlSafe(sql)).bind(job).bind(&source.source_id).fetch_optional(&self.pool).await?)
     }
 }

@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, Connection as _};
 
 use super::{Actor, Binding, Moment, Store, audit_log};
 use crate::config::Config;
-use crate::mysql::{self, Endpoint, IDENTITY, literal};
+use crate::mysql::{self, Endpoint, IDENTITY};
 use crate::row::hash;
 
 /// How long a page or the queue waits for the source to say who it is.
@@ -52,13 +52,27 @@ pub struct OtherSource {
 pub(super) type Recognized = (Endpoint, Instant, String);
 
 impl Source {
+    pub(super) const UNKNOWN_ADDRESS: &str = "unknown host";
+
     fn at(endpoint: &Endpoint, server: String, is_read_only: bool) -> Self {
         let (source_schema, address, client_host) =
             (endpoint.database.clone(), endpoint.to_string(), client_host(endpoint));
-        let id = |parts: &[&str]| hex::encode(&hash(parts.join("\0").as_bytes())[..8]);
-        let server_id = id(&[&source_schema, &server, &address, &client_host, &is_read_only.to_string()]);
-        let source_id = if server.is_empty() { server_id.clone() } else { id(&[&source_schema, &server]) };
+        let server_id = short_id(&[&source_schema, &server, &address, &client_host, &is_read_only.to_string()]);
+        let source_id = if server.is_empty() { server_id.clone() } else { short_id(&[&source_schema, &server]) };
         Self { server_id, source_id, source_schema, server, address, client_host, is_read_only }
+    }
+
+    /// This source on a server that is not known.
+    pub(super) fn on_unknown_server(&self, endpoint: &Endpoint) -> Self {
+        Self { source_id: self.source_id.clone(), ..Self::at(endpoint, String::new(), false) }
+    }
+
+    /// A source of which only its archive is known.
+    pub(super) fn unknown(archive: &str) -> Self {
+        let source_schema: String = format!("schema archived to {archive}").chars().take(64).collect();
+        let (server_id, address) = (short_id(&[&source_schema]), Self::UNKNOWN_ADDRESS.to_owned());
+        let (server, client_host, is_read_only) = Default::default();
+        Self { source_id: server_id.clone(), server_id, source_schema, server, address, client_host, is_read_only }
     }
 
     /// Gives it the id of the source that it is, or succeeds. `known` are those with its schema's name, latest first.
@@ -147,7 +161,7 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    async fn insert_source(&self, source: &Source) -> mysql::Result<()> {
+    pub(super) async fn insert_source(&self, source: &Source) -> mysql::Result<()> {
         let insert = sqlx::query(
             "INSERT INTO rowferry_source (server_id, source_id, source_schema, server, address, client_host, is_read_only) \
              VALUES (?, ?, ?, ?, ?, ?, ?) ON DUPLICATE KEY UPDATE server_id = server_id",
@@ -157,28 +171,10 @@ impl Store {
         insert.bind(source.is_read_only).execute(&self.pool).await?;
         Ok(())
     }
+}
 
-    /// Records that name no source go to the first config that has their job. Which server made them is not known.
-    async fn claim_unbound(&self, config: &Config, source: &Source) -> mysql::Result<()> {
-        let mut connection = self.connection().await?;
-        let unbound = "SELECT 1 FROM rowferry_binding WHERE server_id IS NULL LIMIT 1";
-        if config.jobs.is_empty() || mysql::query(&mut connection, unbound).await?.is_empty() {
-            return Ok(());
-        }
-        drop(connection);
-        let unknown = Source::at(&config.source.endpoint, String::new(), false);
-        self.insert_source(&Source { source_id: source.source_id.clone(), ..unknown.clone() }).await?;
-        let jobs = config.jobs.keys().map(|name| literal(name)).collect::<Vec<_>>().join(", ");
-        let by_id = format!("job_id IN (SELECT id FROM archiver_job WHERE job_name IN ({jobs}))");
-        let claims = [("run", &by_id), ("pass", &by_id), ("plan", &format!("job IN ({jobs})"))].map(|(kind, own)| {
-            format!(
-                "UPDATE rowferry_binding SET server_id = '{}' WHERE server_id IS NULL AND kind = '{kind}' \
-                 AND record_id IN (SELECT id FROM rowferry_{kind} WHERE {own})",
-                unknown.server_id
-            )
-        });
-        mysql::execute(&mut *self.connection().await?, claims.join("; ")).await.map(drop)
-    }
+fn short_id(parts: &[&str]) -> String {
+    hex::encode(&hash(parts.join("\0").as_bytes())[..8])
 }
 
 pub(super) fn client_host(endpoint: &Endpoint) -> String {

@@ -261,3 +261,30 @@ fn the_statements_in_the_manual_follow_an_archive_schema_to_its_new_name() {
     w.run("audit").assert_ok().assert_says("kept in versions tables: 1 row");
     renamed.load(&format!("DROP DATABASE {}; DROP DATABASE {}", renamed.name, tracking.name));
 }
+
+#[test]
+fn the_history_of_two_sources_from_before_migration_5_is_told_apart() {
+    let mut w = World::shop(9);
+    let (own, tenant) = (w.config.clone(), w.source.copy_to(&w.source.server, &format!("{}_tenant", w.source.name)));
+    let archive = w.destination.copy_to(&w.destination.server, &format!("{}_tenant", w.destination.name));
+    w.config["jobs"]["job"]["where"] = json!("id <= 2");
+    w.run("archive").assert_ok();
+    w.config = own.clone().with("source", tenant.config());
+    w.config["destination"] = archive.config().with("job_schema", &w.destination.name);
+    w.run("archive").assert_ok();
+    w.destination.sql("UPDATE rowferry_binding SET server_id = NULL; DELETE FROM rowferry_source");
+
+    let tenants = std::mem::replace(&mut w.config, own);
+    w.source.sql("SET foreign_key_checks = 0; DELETE FROM orders WHERE id = 8");
+    w.run("restore --run 2 --yes").assert_code(3).assert_says(&format!("schema archived to {}", archive.name));
+    w.run("restore --key 8 --yes").assert_code(1).assert_says("neither");
+    w.run("status").assert_says("Run 1 ");
+    w.run("restore --run 1 --yes").assert_ok();
+    w.config = tenants;
+    w.run("restore --run 1 --yes").assert_code(3);
+    w.run("status").assert_says("Run 2 ");
+    w.run("restore --run 2 --yes").assert_ok();
+    assert_eq!((w.source.count("orders"), tenant.count("orders")), (8, 9));
+    tenant.load(&format!("DROP DATABASE {}", tenant.name));
+    archive.load(&format!("DROP DATABASE {}", archive.name));
+}

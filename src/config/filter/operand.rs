@@ -31,6 +31,8 @@ pub struct Operand<'a> {
     pub adds: bool,
     /// Whether it cuts its value out of a document, a date or a longer text.
     pub extracts: bool,
+    /// Whether it is one subquery, and nothing else.
+    pub is_subquery: bool,
 }
 
 /// What the spelling tells of an operand. The server knows the rest.
@@ -61,6 +63,7 @@ impl<'a> Operand<'a> {
             form: form(items),
             adds: items.iter().skip(1).any(|item| item.is(&["+", "-"])),
             extracts: anywhere(items, &|items| items.iter().any(|item| item.is(&EXTRACTING))),
+            is_subquery: matches!(items, [only] if only.in_brackets().is_some()),
         }
     }
 }

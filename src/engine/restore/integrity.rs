@@ -150,6 +150,6 @@ impl Integrity {
 pub fn other_source(what: &str, other: &str, own: &str) -> String {
     format!(
         "{what} came from {other}, and the config's source is {own}. Restore with the config of that source. \
-         Only if this one has replaced it, say so with `rowferry adopt-source`"
+         Only if this one has replaced it, run `rowferry adopt-source` with this config"
     )
 }

@@ -1,5 +1,6 @@
 //! What a restore finds out about a batch's rows before it writes any. Its preview finds out the same.
 
+mod displaced;
 mod former;
 mod integrity;
 mod obstacles;
@@ -20,6 +21,7 @@ use crate::row::{KeySet, Lock, Lookup, Projection, Tuples};
 use crate::schema::versions_table;
 use crate::store::history::History;
 use crate::store::{BatchId, Note, RestoreSelection, RunOptions};
+use displaced::Displaced;
 use former::FormerRelations;
 use integrity::Integrity;
 pub use integrity::other_source;
@@ -29,6 +31,7 @@ pub struct RestoreChecks {
     /// `None` where the tracking tables do not know the job.
     integrity: Option<Integrity>,
     former: FormerRelations,
+    displaced: Displaced,
     obstacles: Obstacles,
     /// Whether each root was asked for by its key, so that it is missed if it is not there.
     names_roots: bool,
@@ -51,15 +54,19 @@ impl RestoreChecks {
         archive: &mut Session,
         source: &mut Session,
     ) -> Result<Self, Setback> {
-        let former = match job_id {
-            Some(job_id) => FormerRelations::load(shape, route, job_id, archive, source).await?,
-            None => FormerRelations::default(),
+        let (former, displaced) = match job_id {
+            Some(job_id) => (
+                FormerRelations::load(shape, route, job_id, archive, source).await?,
+                Displaced::load(archive, shape, &route.history).await?,
+            ),
+            None => Default::default(),
         };
         Ok(Self {
             integrity: job_id.map(|job_id| Integrity::new(route, job_id, options.accept_changed)),
             obstacles: Obstacles::load(shape, route, source).await?,
             names_roots: !matches!(options.restore, Some(RestoreSelection::Where(_))),
             former,
+            displaced,
         })
     }
 
@@ -91,6 +98,9 @@ impl RestoreChecks {
             leftovers.add(archive, shape, table, &harvest.keys[table], verdict.shared).await?;
         }
         refusals.extend(self.former.find(archive, shape, harvest, &mut leftovers.notes).await?);
+        if let Some(history) = self.history() {
+            leftovers.notes.extend(self.displaced.notes(archive, shape, history, harvest).await?);
+        }
         discovery.refuse(refusals);
         Ok(leftovers)
     }

@@ -71,6 +71,15 @@ impl Obstacles {
                 CopyState::Identical => {}
             }
         }
+        let only_copied = new.iter().filter(|key| table == ROOT && provisional.contains(key)).count();
+        if only_copied > 0 {
+            let text = format!(
+                "Rows of {} were copied by copy-only, and deleted later by a purge or by the application. They go back as \
+                 they were copied",
+                member.name()
+            );
+            notes.push(Note { text, rows: only_copied as u64, is_shortfall: false });
+        }
         let mut rules = self.rules(member);
         if !rules.is_empty() {
             let collect = |_, row: &[u8]| {

@@ -112,7 +112,7 @@ impl Pair<'_> {
                 // The source's own type could round or cut what is archived already.
                 let remedy = match widened(to, from) {
                     Some(_) => self.facts.by_prepare("Widen it"),
-                    None => "No type holds both, and converting it could change archived values. Archive to a new \
+                    None => "Rowferry knows no safe way to widen it, and converting it could change archived values. Archive to a new \
                              schema from now on."
                         .to_owned(),
                 };

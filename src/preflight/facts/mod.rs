@@ -134,8 +134,7 @@ impl<'a> Facts<'a> {
 
     /// A remedy that leaves a change to `prepare`, which keeps the archive's values and its columns' attributes.
     pub fn by_prepare(&self, action: &str) -> String {
-        let job = shlex::try_quote(&self.job.name).unwrap_or_default();
-        format!("{action}. Without --apply, this only prints the SQL:\nrowferry prepare --job {job} --apply")
+        format!("{action}. Without --apply, this only prints the SQL:\n{}", self.config.prepare_command(&self.job.name))
     }
 }
 

@@ -16,6 +16,7 @@ use crate::schema::{Column, Kind};
 const TESTS_PER_TRIP: usize = 200;
 /// A long list can repeat one mistake thousands of times.
 const MOST_FINDINGS: usize = 10;
+const STORED_DATES_TESTED: usize = 1000;
 
 const AS_DATE: &str =
     "Write a date in quotes with its whole year first, as in '2005-12-31', or as NOW() - INTERVAL 30 DAY.";
@@ -40,8 +41,15 @@ pub async fn check(connection: &mut Connection, condition: &Condition<'_>) -> my
         let [left, right] = &comparison.operands;
         let Some(left_type) = types.of(connection, left, &comparison.around).await? else { continue };
         let Some(right_type) = types.of(connection, right, &comparison.around).await? else { continue };
-        doubts.extend(doubt((left, &left_type), (right, &right_type)));
-        doubts.extend(doubt((right, &right_type), (left, &left_type)));
+        let (left, right) = ((left, &left_type), (right, &right_type));
+        for ((column, held), (value, given)) in [(left, right), (right, left)] {
+            doubts.extend(doubt((column, held), (value, given)));
+            if (&held.of, &given.of, value.form) == (&Type::Date, &Type::Text, Form::Rows)
+                && types.stands_alone(connection, value).await?
+            {
+                doubts.push(stored_dates(column, value));
+            }
+        }
     }
     let mut findings = Vec::new();
     for doubts in doubts.chunks(TESTS_PER_TRIP) {
@@ -80,7 +88,8 @@ async fn cleared(connection: &mut Connection, doubts: &[Doubt]) -> mysql::Result
 fn doubt((column, held): (&Operand, &Typed), (value, given): (&Operand, &Typed)) -> Option<Doubt> {
     let (name, text, sql) = (column.text, value.text, format!("({})", value.text));
     let certain = |why: &str, remedy: &str| {
-        let message = format!("{name} is compared with {text}, {why}. That can select every row.");
+        let message =
+            format!("{name} is compared with {text}, {why}. The filter may then select other rows than you mean.");
         Some(Doubt { test: None, message, remedy: remedy.to_owned() })
     };
     let unless = |test: String, what: &str, remedy: &str| {
@@ -90,7 +99,7 @@ fn doubt((column, held): (&Operand, &Typed), (value, given): (&Operand, &Typed))
     };
     let is_number = matches!(given.of, Type::Number | Type::Year);
     let is_literal = matches!(value.form, Form::Number | Form::Text | Form::Bits);
-    let spelled = |pattern: &str| format!("CONVERT({sql} USING latin1) REGEXP '{pattern}'");
+    let spelled = |pattern: &str| is_spelled(&sql, pattern);
     match (&held.of, &given.of) {
         _ if held.constant => None,
         _ if value.form == Form::UnquotedDate => certain("which without quotes is arithmetic, not a date", AS_DATE),
@@ -99,18 +108,7 @@ fn doubt((column, held): (&Operand, &Typed), (value, given): (&Operand, &Typed))
             certain("which is a number, not a date or a time", if held.of == Type::Date { AS_DATE } else { AS_TIME })
         }
         _ if !given.constant => None,
-        (Type::Date, Type::Text | Type::Number) => {
-            // The server takes '31/12/05' for a day in 2031.
-            let whole_year = if is_number { "" } else { "[0-9]{4}[^0-9]|" };
-            let year_first = spelled(&format!("^ *({whole_year}[0-9]{{8}}([0-9]{{6}})?([^0-9]|$))"));
-            // Whether it takes a zero date here, it has told EXPLAIN.
-            let zero = spelled("^(0|0000[-0:. ]*)$");
-            unless(
-                format!("IF({zero}, TRUE, {year_first} AND CAST({sql} AS DATETIME(6)) IS NOT NULL)"),
-                "a valid date",
-                AS_DATE,
-            )
-        }
+        (Type::Date, Type::Text | Type::Number) => unless(is_date(&sql, is_number), "a valid date", AS_DATE),
         (Type::Time, Type::Text | Type::Number) => {
             unless(format!("{} AND CAST({sql} AS TIME(6)) IS NOT NULL", spelled("[0-9]")), "a valid time", AS_TIME)
         }
@@ -133,6 +131,34 @@ fn doubt((column, held): (&Operand, &Typed), (value, given): (&Operand, &Typed))
         _ if is_literal => None,
         _ => unless("TRUE".to_owned(), "computed from valid values", "Correct the values in it."),
     }
+}
+
+/// A cutoff is often kept as text in a table of settings. The message leaves it out, since it is a row's value.
+fn stored_dates(column: &Operand, value: &Operand) -> Doubt {
+    let query =
+        if value.is_subquery { &value.text[1..value.text.len() - 1] } else { &format!("SELECT {}", value.text) };
+    let test = format!(
+        "(WITH given (text) AS ({query}\n) SELECT IFNULL(MIN(text IS NULL OR {}), TRUE) \
+         FROM (SELECT text FROM given LIMIT {STORED_DATES_TESTED}) tested)",
+        is_date("text", false)
+    );
+    let message =
+        format!("{} is compared with {}, which gives a text that is not a valid date.", column.text, value.text);
+    let remedy = "Store the date with its whole year first, as in '2005-12-31', or convert it with STR_TO_DATE().";
+    Doubt { test: Some(test), message, remedy: remedy.to_owned() }
+}
+
+fn is_date(value: &str, is_number: bool) -> String {
+    // The server takes '31/12/05' for a day in 2031.
+    let whole_year = if is_number { "" } else { "[0-9]{4}[^0-9]|" };
+    let year_first = is_spelled(value, &format!("^ *({whole_year}[0-9]{{8}}([0-9]{{6}})?([^0-9]|$))"));
+    // Whether it takes a zero date here, it has told EXPLAIN.
+    let zero = is_spelled(value, "^(0|0000[-0:. ]*)$");
+    format!("IF({zero}, TRUE, {year_first} AND CAST({value} AS DATETIME(6)) IS NOT NULL)")
+}
+
+fn is_spelled(value: &str, pattern: &str) -> String {
+    format!("CONVERT({value} USING latin1) REGEXP '{pattern}'")
 }
 
 /// `None` where there is nothing to test.

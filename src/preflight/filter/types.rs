@@ -87,6 +87,11 @@ impl<'a> Types<'a> {
         Ok(self.others[&key].clone().map(|of| Typed { of, constant: false }))
     }
 
+    /// Whether a subquery refers to nothing outside itself.
+    pub async fn stands_alone(&mut self, connection: &mut Connection, operand: &Operand<'a>) -> mysql::Result<bool> {
+        Ok(self.of_constant(connection, operand.text).await?.is_some())
+    }
+
     /// What can be selected from no table names no column.
     async fn of_constant(&mut self, connection: &mut Connection, text: &'a str) -> mysql::Result<Option<Type>> {
         if !self.constants.contains_key(text) {

@@ -48,6 +48,10 @@ impl Store {
             return Err(Refusal::OtherSource(format!(
                 "plan {id} is for the source {then}, and the config names {now}"
             )));
+        } else if let Some(how) = plan.binding.weaker_verification(job).filter(|_| plan.mode.copies()) {
+            return Err(Refusal::Plan(format!(
+                "plan {id} cannot run like this: {how}. Leave out --skip-verify and any weaker setting, or propose a new plan"
+            )));
         } else if wish.force_triggers && !plan.force_triggers {
             return Err(Refusal::Plan(format!("plan {id} does not let triggers fire: propose one that does")));
         }

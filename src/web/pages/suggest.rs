@@ -29,9 +29,11 @@ struct SuggestPage {
 struct Draft {
     suggestion: Suggestion,
     diagram: Diagram,
+    prepare_command: String,
 }
 
 async fn suggest(app: Data<App>, visitor: Visitor, form: Form<Wish>) -> Result<Draft, Problem> {
     let suggestion = draft(&app, &visitor, form.into_inner()).await?;
-    Ok(Draft { diagram: Diagram::new(&Graph::new(&suggestion.job), &Marks::default()), suggestion })
+    let diagram = Diagram::new(&Graph::new(&suggestion.job), &Marks::default());
+    Ok(Draft { prepare_command: app.config().prepare_command(&suggestion.job.name), diagram, suggestion })
 }

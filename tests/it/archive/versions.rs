@@ -171,6 +171,29 @@ fn the_remedy_for_a_key_that_is_used_again_keeps_both_families_apart() {
         .map(|table| w.destination.count(table));
     assert_eq!(counts, [3, 1, 2, 10]);
     w.run("audit").assert_ok();
+    w.run("restore --key 1 --yes").assert_ok();
+}
+
+#[test]
+fn a_restore_says_that_a_child_has_given_way_to_another_row_with_its_key() {
+    let mut w = World::shop(9);
+    w.config["jobs"]["job"]["on_conflict"] = json!("keep_both");
+    w.assert_moved(&w.run("archive"));
+    w.source.sql("INSERT INTO orders VALUES (99, 'closed', 'new'); INSERT INTO items VALUES (20, 99, 'new')");
+    w.run("archive").assert_ok();
+    w.run("restore --key 2").assert_code(2).assert_says("stay in items__versions");
+    w.run("restore --key 2 --yes").assert_code(7).assert_says("stay in items__versions");
+    assert_eq!(w.source.count("items WHERE order_id = 2"), 2);
+    w.run("restore --key 1 --key 99 --yes").assert_ok();
+}
+
+#[test]
+fn a_restore_says_that_a_root_was_only_copied_before_it_was_deleted() {
+    let w = World::shop(9);
+    w.assert_copied(&w.run("copy-only"));
+    w.run("purge").assert_ok();
+    w.run("restore --key 1").assert_code(2).assert_says("copied by copy-only");
+    w.run("restore --key 1 --yes").assert_ok().assert_says("copied by copy-only");
 }
 
 #[test]

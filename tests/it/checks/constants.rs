@@ -144,6 +144,31 @@ fn invalid_constants_are_refused_and_valid_ones_pass_whatever_the_indexes_and_ro
 }
 
 #[test]
+fn a_date_that_a_subquery_gives_as_text_is_checked_too() {
+    let w = world(Server::source(), "");
+    w.source.sql(
+        "CREATE TABLE settings (name VARCHAR(9) PRIMARY KEY, value VARCHAR(20));
+         INSERT INTO settings VALUES ('good', '2020-02-01'), ('later', '2021-02-01'), ('bad', '01/02/2020'), ('unset', NULL)",
+    );
+    let setting = |name: &str| format!("(SELECT value FROM settings WHERE name = '{name}')");
+    let invalid = [
+        format!("at > {}", setting("bad")),
+        format!("CONCAT({}, ' 12:00') < at", setting("bad")),
+        "day IN (SELECT value FROM settings)".to_owned(),
+    ];
+    let valid = [
+        format!("at > {} OR at > {} OR at > {}", setting("good"), setting("unset"), setting("absent")),
+        format!("at > STR_TO_DATE({}, '%d/%m/%Y')", setting("bad")),
+        "day IN (SELECT value FROM settings WHERE name <> 'bad' -- a comment\n)".to_owned(),
+        "at > (SELECT value FROM settings WHERE name = t.status)".to_owned(),
+    ];
+    let (invalid, valid) =
+        (invalid.each_ref().map(|filter| (&**filter, "settings")), valid.each_ref().map(String::as_str));
+    assert_judged(&w.source, &invalid, &valid);
+    assert!(!errors(&w.source, invalid[0].0)[0].message.contains("2020"));
+}
+
+#[test]
 fn constants_are_read_in_the_servers_sql_mode() {
     let w = world(Server::start(&["--sql-mode=ANSI,NO_BACKSLASH_ESCAPES"]), "");
     assert_judged(

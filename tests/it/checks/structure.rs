@@ -63,7 +63,7 @@ fn missing_tables_views_and_other_engines_are_named() {
     );
     w.job("posts", "id < 9", [relation("tags", "post_id", []), relation("logs", "post_id", [])]);
     assert_finds(&w, "archive", &["not-base-table", "missing-table", "not-innodb"]);
-    w.run("validate").assert_says("rowferry prepare --job job --apply");
+    w.run("validate").assert_says(&format!("rowferry prepare --job job --apply -c {}", w.write_config().display()));
 
     w.job("post", "id < 9", []);
     assert_finds(&w, "purge", &["missing-table"]);

@@ -102,10 +102,12 @@ impl World {
         command
     }
 
-    /// The binary with these arguments and the config.
+    /// The binary with these arguments, and the config unless they name one.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.bare_command(arguments);
-        command.arg("-c").arg(self.write_config());
+        let (mut command, config) = (self.bare_command(arguments), self.write_config());
+        if !arguments.contains(&"-c") {
+            command.arg("-c").arg(config);
+        }
         command
     }
 

@@ -172,7 +172,7 @@ fn a_row_of_two_jobs_comes_back_with_the_second_in_either_order() {
 #[test]
 fn a_row_is_not_left_to_a_job_that_would_not_bring_back_its_children() {
     let (w, original) = two_jobs("block");
-    restore_first_root(&w, "films").assert_code(7).assert_says("1 root held back").assert_says("same command again");
+    restore_first_root(&w, "films").assert_code(7).assert_says("1 root held back").assert_says("row 1 of people");
     restore_first_root(&w, "job").assert_ok();
     restore_first_root(&w, "films").assert_ok();
     assert_all_back(&w, &original);

@@ -138,10 +138,10 @@ INSERT INTO rowferry_user VALUES
   (1, 'operator', 'operator', '$argon2id$v=19$m=19456,t=2,p=1$NNac9kc9gFicuVczHTEwTQ$n3ShikyyGzaoobaxeBV65FYPa/Nzuk0PDFeyVV6Irsg', 0, '2027-01-02 17:28:06.607'),
   (2, 'reviewer', 'reviewer', '$argon2id$v=19$m=19456,t=2,p=1$zpuV6cVWvaFy5v+hGD4ZvQ$jWesh+8q+pGpK5s2Zon25hFXEUa5ZqJYgoWJKh4RVGA', 0, '2027-01-02 17:28:06.760');
 
--- An unfinished pass is resumed only by a run with its fingerprint, which covers the names of both schemas.
+-- A pass's fingerprint covers the names of both schemas.
 UPDATE rowferry_pass p JOIN rowferry_run r ON r.pass_id = p.id
-SET p.fingerprint = SHA2(CONCAT('["', r.job_fingerprint, '","archive",null,null,["SOURCE_SCHEMA","ARCHIVE_SCHEMA"]]'), 256)
-WHERE p.ended_at IS NULL;
+SET p.fingerprint = SHA2(CONCAT('["', r.job_fingerprint, '","', r.mode, '",null,', IF(r.mode = 'restore', '{"keys":["2"]}', 'null'),
+  ',["SOURCE_SCHEMA","ARCHIVE_SCHEMA"]]'), 256);
 
 -- No clock may lie in the future, and the plan must not have expired.
 UPDATE rowferry_pass SET clock = LEAST(clock, UNIX_TIMESTAMP() * 1000000);
