@@ -8,7 +8,7 @@ use crate::engine::member::Member;
 use crate::engine::route::Route;
 use crate::engine::session::Session;
 use crate::engine::setback::unless_absent;
-use crate::engine::shape::Shape;
+use crate::engine::shape::{Shape, Step};
 use crate::engine::survey::Refusal;
 use crate::engine::twins::{self, CopyState};
 use crate::graph::{ROOT, TableId};
@@ -18,7 +18,7 @@ use crate::schema::{self, ForeignKey, Index, Kind};
 use crate::store::Note;
 
 pub struct Obstacles {
-    /// Those that the job's tables have in the source.
+    /// Those of the job's tables in the source that a restored row could break.
     constraints: Vec<ForeignKey>,
 }
 
@@ -42,7 +42,19 @@ impl Obstacles {
         let (schema, tables) = (&route.to.endpoint.database, shape.graph.moving_names().collect_vec());
         let constraints =
             source.call(async |connection| schema::outgoing_foreign_keys(connection, schema, &tables).await);
-        Ok(Self { constraints: constraints.await? })
+        let mut constraints = constraints.await?;
+        // A row that only one relation reaches was found through this very parent.
+        constraints.retain(|key| {
+            !shape.steps.iter().any(|Step { edge, .. }| {
+                let name = |table: TableId| shape.members[&table].name();
+                edge.child != ROOT
+                    && !shape.is_shared(edge.child)
+                    && !key.crosses_schemas()
+                    && (name(edge.child), &edge.foreign_key) == (&key.table, &key.columns)
+                    && (name(edge.parent), &edge.references) == (&key.referenced_table, &key.referenced_columns)
+            })
+        });
+        Ok(Self { constraints })
     }
 
     /// `provisional` are those of the table's keys that only `copy-only` has put in the archive.
