@@ -112,5 +112,7 @@ fn a_reader_of_the_archive_cannot_read_accounts_unless_the_config_puts_them_ther
     site.stranger().submit("/login", &[("name", "operator"), ("password", PASSWORD)]).assert_status(303);
     let analyst = w.destination.account(&[&format!("SELECT ON `{}%`.*", w.destination.name)]);
     w.config["destination"] = w.destination.config().with("user", &analyst).with("password", &analyst);
-    w.run_args(&["user", "list"]).assert_code(1).assert_says(&format!("ON `{}`.* TO", w.accounts().name));
+    w.run_args(&["user", "list"])
+        .assert_code(1)
+        .assert_says(&format!("ON `{}`.* TO", w.accounts().name.replace('_', r"\_")));
 }
