@@ -34,7 +34,7 @@ async fn adopt(store: &Store, config: &Config, args: &Args, globals: &Globals) -
         return Ok(None);
     }
     let own = store.recognize(config, IfSilent::Fail).await?;
-    let job = globals.job.as_ref().map(|_| globals.job(config)).transpose()?;
+    let job = globals.optional_job(config)?;
     let others = store.other_sources(&own, job.map(|job| job.name.as_str())).await?;
     if others.is_empty() {
         return Ok(None);

@@ -15,7 +15,7 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
-    let (store, job) = (Store::new(&config), globals.job.as_ref().map(|_| globals.job(&config)).transpose()?);
+    let (store, job) = (Store::new(&config), globals.optional_job(&config)?);
     let audits = match job {
         Some(job) => engine::audit(&store, &config, job, args.run).await.map(|audit| vec![audit]),
         None => engine::audit_all(&store, &config, args.run).await,

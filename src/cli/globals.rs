@@ -60,6 +60,11 @@ impl Globals {
         }
     }
 
+    /// The job that `--job` names, if it is given.
+    pub fn optional_job<'a>(&self, config: &'a Config) -> Outcome<Option<&'a Job>> {
+        Ok(self.job.as_ref().map(|name| config.job(name)).transpose()?)
+    }
+
     /// The job that `--job` names, or else all of them.
     pub fn jobs<'a>(&self, config: &'a Config) -> Outcome<Vec<&'a Job>> {
         Ok(if self.job.is_some() { vec![self.job(config)?] } else { config.jobs.values().collect() })

@@ -35,6 +35,14 @@ impl Mode {
         self != Self::CopyOnly
     }
 
+    pub fn copies_to_archive(self) -> bool {
+        matches!(self, Self::Archive | Self::CopyOnly)
+    }
+
+    pub fn deletes_in_source(self) -> bool {
+        matches!(self, Self::Archive | Self::Purge)
+    }
+
     /// What it has done to rows, as the first word of a sentence.
     pub fn done(self) -> &'static str {
         match self {

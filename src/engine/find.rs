@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Failure;
 use super::family::Place;
 use super::key_probe::{KeyProbe, Located};
-use crate::config::{Config, Job, Mode};
+use crate::config::{Config, Job};
 use crate::mysql::ErrorClass;
 use crate::store::Store;
 use crate::store::trail::Move;
@@ -51,7 +51,7 @@ pub async fn find(store: &Store, config: &Config, job: &Job, text: &str) -> Resu
     let (mut archive_schema, mut earlier) = (config.archive_schema().to_owned(), Vec::new());
     for moved in &mut moves {
         moved.is_from_other_source = !store.is_about_source(&moved.binding, config).await?;
-        let has_copy = matches!(moved.mode, Mode::Archive | Mode::CopyOnly) && !moved.is_from_other_source;
+        let has_copy = moved.mode.copies_to_archive() && !moved.is_from_other_source;
         earlier.extend(has_copy.then(|| moved.binding.archive_schema.clone()));
     }
     for schema in earlier.into_iter().unique().filter(|schema| schema != config.archive_schema()) {

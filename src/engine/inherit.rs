@@ -15,7 +15,7 @@ use crate::store::EventKind;
 const KEYS_SHOWN: usize = 10;
 
 pub async fn settle(pass: &Pass<'_>) -> Result<(), Halt> {
-    if !matches!(pass.mode(), Mode::Archive | Mode::Purge) {
+    if !pass.mode().deletes_in_source() {
         return Ok(());
     }
     let (root, purges) = (pass.shape.root(), pass.mode() == Mode::Purge);

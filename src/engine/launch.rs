@@ -183,8 +183,7 @@ async fn claim(
         Launch::Now(request) => past_deadlocks(async || store.admit_for(config, job, source, request).await).await?,
         Launch::Queued(id) => *id,
     };
-    let is_own = |run: &Run| run.binding.source_id.as_ref().is_none_or(|id| *id == source.source_id);
-    let run = store.run(id).await?.filter(is_own).ok_or(Failure::NotQueued)?;
+    let run = store.run(id).await?.filter(|run| run.binding.is_for(source)).ok_or(Failure::NotQueued)?;
     let ready = async {
         store::job_log::ensure(keeper.connection(), run.job_id).await?;
         if waited || run.plan_id.is_some() {

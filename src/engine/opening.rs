@@ -126,7 +126,7 @@ async fn read_tables(
     } else if let Some(plan) = plan {
         copies = RequiredCopies::load(plan, &shape, route, &from, &mut to).await?;
     }
-    let follows_copy_only = matches!(run.mode, Mode::Archive | Mode::CopyOnly)
+    let follows_copy_only = run.mode.copies_to_archive()
         && to.call(async |connection| route.history.has_copy_only(connection).await).await?;
     let now = Selection::clock(&mut from).await?;
     tokio::join!(from.close(), to.close());

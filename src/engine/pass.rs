@@ -20,7 +20,7 @@ use super::session::{Role, Session, Side};
 use super::shape::Shape;
 use super::tracker::Tracker;
 use super::walk::Absent;
-use super::watch::{Watch, deletes_in_source};
+use super::watch::Watch;
 use super::worker::Worker;
 use super::{Failure, Halt, Setback, inherit, listing, unfinished};
 use crate::config::{Config, Job, Mode};
@@ -102,7 +102,7 @@ impl Pass<'_> {
             return Ok(());
         }
         let copies = async {
-            if matches!(self.mode(), Mode::Archive | Mode::CopyOnly) {
+            if self.mode().copies_to_archive() {
                 let mut to = Session::open(&route.to, Role::Writer, None).await?;
                 self.recent_copies.begin(&mut to, shape, route).await?;
                 to.close().await;
@@ -110,7 +110,7 @@ impl Pass<'_> {
             Ok(())
         };
         let parents = async {
-            if deletes_in_source(shape) {
+            if shape.mode.deletes_in_source() {
                 let mut from = Session::open(&route.from, Role::Scanner, None).await?;
                 self.watch.confirm_no_orphans(&mut from, shape).await?;
                 from.close().await;

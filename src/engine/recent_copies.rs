@@ -8,7 +8,6 @@ use super::session::Session;
 use super::shape::Shape;
 use super::walk::Harvest;
 use super::{Setback, trail};
-use crate::config::Mode;
 use crate::mysql::ErrorClass;
 use crate::row::{KeySet, Lock, Projection, Ranges};
 use crate::store::locks::MOST_WORKERS;
@@ -34,7 +33,7 @@ impl RecentCopies {
     /// Starts a transaction on the side that rows go to, and confirms in the same request that it has those roots.
     pub async fn begin(&self, to: &mut Session, shape: &Shape, route: &Route) -> Result<(), Setback> {
         let keys: KeySet = self.0.borrow().iter().map(Vec::as_slice).collect();
-        if keys.is_empty() || !matches!(shape.mode, Mode::Archive | Mode::CopyOnly) {
+        if keys.is_empty() || !shape.mode.copies_to_archive() {
             return to.execute("BEGIN").await.map(drop);
         }
         let (root, mut found) = (shape.root(), 0);

@@ -97,7 +97,7 @@ impl Shape {
             }
         }
         let mut constraints = Vec::new();
-        if matches!(mode, Mode::Archive | Mode::Purge) {
+        if mode.deletes_in_source() {
             constraints =
                 from.call(async |connection| schema::incoming_foreign_keys(connection, database, moving).await).await?;
         }

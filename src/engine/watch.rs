@@ -8,7 +8,6 @@ use super::Setback;
 use super::route::{Links, Route};
 use super::session::Session;
 use super::shape::Shape;
-use crate::config::Mode;
 use crate::mysql::{ident, idents, qualified};
 use crate::schema::{self, Event, ForeignKey, Stamp, Trigger};
 
@@ -43,7 +42,7 @@ impl Watch {
         let [source, archive] = [&route.from, &route.to]
             .map(|side| Watched { database: side.endpoint.database.clone(), stamp: RefCell::default() });
         let delete_triggers = match accepted {
-            Accepted::Present if deletes_in_source(shape) => {
+            Accepted::Present if shape.mode.deletes_in_source() => {
                 source.triggers(from, shape, Event::Delete).await?.iter().map(Trigger::signature).collect()
             }
             Accepted::Reviewed(triggers) => triggers.clone(),
@@ -86,7 +85,7 @@ impl Watch {
     }
 
     async fn look_at_source(&self, from: &mut Session, shape: &Shape) -> Result<(), Setback> {
-        if !deletes_in_source(shape) {
+        if !shape.mode.deletes_in_source() {
             return Ok(());
         }
         let flavor = from.server.flavor;
@@ -109,7 +108,7 @@ impl Watch {
 
     /// Only SHA-256 would see what a trigger does to a copy.
     async fn look_at_archive(&self, to: &mut Session, shape: &Shape) -> Result<(), Setback> {
-        if !matches!(shape.mode, Mode::Archive | Mode::CopyOnly) {
+        if !shape.mode.copies_to_archive() {
             return Ok(());
         }
         let stamp = Stamp::of_triggers(to.server.flavor, &self.archive.database, &names(shape));
@@ -135,10 +134,6 @@ impl Watched {
             .call(async |connection| schema::incoming_foreign_keys(connection, &self.database, &names(shape)).await)
             .await
     }
-}
-
-pub fn deletes_in_source(shape: &Shape) -> bool {
-    matches!(shape.mode, Mode::Archive | Mode::Purge)
 }
 
 /// The first of the parents that a constraint's rows refer to, and that are not there.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
 use super::crew::Crew;
-use crate::config::{Config, Job, Mode};
+use crate::config::{Config, Job};
 use crate::engine::Turn;
 use crate::mysql;
 use crate::store::queue::LEASE_SECONDS;
@@ -91,7 +91,7 @@ fn change_since(run: &Run, config: &Config, job: &Job) -> Option<String> {
     let edited = "the job's root, filter or relations have changed";
     ((job.fingerprint() != run.job_fingerprint).then(|| edited.to_owned()))
         .or_else(|| run.binding.weaker_verification(job).filter(|_| run.mode.copies()))
-        .or_else(|| run.binding.other_archive(config).filter(|_| matches!(run.mode, Mode::Archive | Mode::CopyOnly)))
+        .or_else(|| run.binding.other_archive(config).filter(|_| run.mode.copies_to_archive()))
 }
 
 /// A run that has gone silent is not in the way: if it is hung, its lock is, and that says more. Nor is one that

@@ -73,7 +73,7 @@ async fn archive_of_run(store: &Store, config: &Config, job: &Job, id: RunId) ->
         return Err(Failure::Usage(format!("run {id} was a {}, and only an archive run can be undone", run.mode)));
     }
     let own = store.recognize(config, IfSilent::Fail).await?;
-    if run.binding.source_id.as_ref().is_some_and(|source| *source != own.source_id) {
+    if !run.binding.is_for(&own) {
         let why = other_source(&format!("the rows of run {id}"), run.binding.source_name(), &own.place());
         return Err(Refusal::OtherSource(why).into());
     }

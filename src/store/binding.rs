@@ -27,9 +27,6 @@ pub struct Binding {
     pub verification: Check,
     #[serde(skip)]
     pub source_id: Option<String>,
-    /// What the source's server said of itself.
-    #[serde(skip)]
-    pub server: Option<String>,
     #[serde(skip)]
     client_host: Option<String>,
 }
@@ -38,7 +35,7 @@ pub struct Binding {
 macro_rules! binding_columns {
     () => {
         "CONCAT(bound_source.address, '/', bound_source.source_schema) AS source, bound_source.source_id, \
-         bound_source.server, bound_source.client_host, IFNULL(bound.verification, 'none') AS verification, \
+         bound_source.client_host, IFNULL(bound.verification, 'none') AS verification, \
          IF(bound.archive_schema <> '', bound.archive_schema, CONVERT(DATABASE() USING utf8mb4)) AS archive_schema"
     };
 }
@@ -58,6 +55,11 @@ macro_rules! join_binding {
 pub(super) use {binding_columns, join_binding};
 
 impl Binding {
+    /// A record that no config has claimed counts as any source's.
+    pub fn is_for(&self, source: &Source) -> bool {
+        self.source_id.as_ref().is_none_or(|id| *id == source.source_id)
+    }
+
     /// Whether it was made for this address and schema.
     pub fn is_at(&self, source: &Endpoint) -> bool {
         self.source == Some(source.place()) && self.client_host == Some(client_host(source))

@@ -43,7 +43,7 @@ impl Store {
                 "plan {id} is for {mode} of job {name}, not {} of {}",
                 wish.mode, job.name
             )));
-        } else if plan.binding.source_id.as_ref().is_some_and(|id| *id != source.source_id) {
+        } else if !plan.binding.is_for(source) {
             let (then, now) = (plan.binding.source_name(), source.place());
             return Err(Refusal::OtherSource(format!(
                 "plan {id} is for the source {then}, and the config names {now}"

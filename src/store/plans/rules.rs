@@ -118,7 +118,7 @@ impl Store {
         let binds = origin != Origin::Terminal || job.review.binds_terminal;
         let own = if binds { job.review.approvals(mode) } else { 0 };
         let mut demand = Demand { approvals: own, lifetime: job.review.expires_after, is_recorded: false };
-        if !matches!(mode, Mode::Archive | Mode::Purge) {
+        if !mode.deletes_in_source() {
             return Ok(demand);
         }
         for entry in self.entries_over(config, job).await? {

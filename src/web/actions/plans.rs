@@ -46,7 +46,7 @@ pub async fn propose(
     (mode, force_triggers): (Mode, bool),
     key: Option<&str>,
 ) -> Result<Plan, Problem> {
-    if !matches!(mode, Mode::Archive | Mode::Purge) {
+    if !mode.deletes_in_source() {
         return Err(Problem::invalid(format!(
             "{mode} deletes nothing from the source, and has no plan: choose archive or purge"
         )));
