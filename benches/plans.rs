@@ -1,4 +1,4 @@
-//! Measures plans: `cargo bench --bench plans -- [time] [memory]`. See docs/review.md.
+//! Measures plans: `cargo bench --bench plans -- [time] [memory]`. See docs/performance.md.
 //!
 //! It runs on the test harness, so `ROWFERRY_TEST_SERVER` chooses the database server.
 

@@ -1,4 +1,4 @@
-// What HTML and htmx cannot do alone: the theme, copying, and the upkeep of live pages.
+// Adds what HTML and htmx cannot do alone: the theme switch, Copy buttons, and connection handling for live pages.
 "use strict";
 
 const root = document.documentElement;
@@ -24,7 +24,7 @@ on("click", async ({ target }) => {
   }
 });
 
-// A button that deletes waits for the name that its form asks for. The server checks it too.
+// A form that deletes cannot be submitted until the name that it asks for is typed. The server checks it too.
 on("input", ({ target }) => {
   if (target.dataset.expect === undefined) return;
   target.setCustomValidity(target.value.trim() === target.dataset.expect ? "" : `Type ${target.dataset.expect}`);
@@ -32,11 +32,11 @@ on("input", ({ target }) => {
 
 on("htmx:sendError", ({ detail }) => {
   const notice = Object.assign(document.createElement("p"), { className: "notice bad", role: "alert" });
-  notice.textContent = "The server did not answer. Reload the page to see whether this was carried out.";
+  notice.textContent = "The server did not respond. Reload the page to see whether your request succeeded.";
   detail.target.replaceChildren(notice);
 });
 
-// A live page that has lost its stream says how old its numbers are.
+// A live page that has lost its event stream shows how old its data is.
 let lostAt = null;
 function showConnection() {
   const notice = document.querySelector("[data-disconnected]");
@@ -46,17 +46,17 @@ function showConnection() {
   notice.querySelector("span").textContent = seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
 }
 setInterval(showConnection, 500);
-// A proxy answers 503 with a page of its own, which would not come back by itself.
+// Only Rowferry's own 503 page reloads itself. A proxy's does not, and is recognised by its lack of this header.
 const isOutage = (answer) => answer?.status === 503 && answer.headers.has("content-security-policy");
 on("htmx:sseError", async ({ detail }) => {
   lostAt ??= Date.now();
-  // A stream that was refused outright may be one whose session has ended, or whose database is down.
+  // If the server refused the stream, the session may have ended or the database may be down.
   if (detail.source.readyState !== EventSource.CLOSED) return;
   const answer = await fetch(location.href, { method: "HEAD", redirect: "manual" }).catch(() => null);
   if (answer?.type === "opaqueredirect" || isOutage(answer)) location.reload();
 });
 
-// A link that is swapped out between the press and the release gets no click, so a pressed part waits.
+// A link that is replaced between press and release gets no click, so updates to a pressed part wait for the release.
 let pressed = null;
 on("pointerdown", ({ target, button }) => (pressed = button === 0 ? { part: target.closest("[sse-swap]") } : null));
 on("htmx:sseBeforeMessage", (event) => {
@@ -72,7 +72,7 @@ function release() {
 on("pointerup", () => setTimeout(release));
 on("pointercancel", release);
 
-// A browser opens six connections to a host, and each live tab would keep one. So a hidden tab gives its own up.
+// A browser opens at most six connections to a host, and each live tab uses one, so a hidden tab closes its stream.
 let stream = null;
 let suspended = false;
 function followVisibility() {
@@ -81,7 +81,7 @@ function followVisibility() {
     suspended = true;
   } else if (!document.hidden && suspended) {
     suspended = false;
-    // This is the event on which the extension connects an element.
+    // This event makes the htmx SSE extension connect the element again.
     document.querySelectorAll("[sse-connect], [sse-swap]").forEach((part) => htmx.trigger(part, "htmx:afterProcessNode"));
   }
 }
@@ -92,10 +92,10 @@ on("htmx:sseOpen", ({ detail }) => {
   followVisibility();
 });
 
-// A page that has been overtaken, as a plan is by its run, gives way to the link that it is sent.
+// The server sends a `data-follow` link to redirect a live page, for example from a plan to its run once that starts.
 on("htmx:load", ({ target }) => target.matches("a[data-follow]") && location.replace(target.href));
 
-// The page that says a database is down gives way as soon as it is back.
+// The page that reports a database outage reloads as soon as the database is back.
 on("DOMContentLoaded", async () => {
   while (document.querySelector("[data-reload]")) {
     await new Promise((resume) => setTimeout(resume, 2000));

@@ -1,4 +1,4 @@
-//! Measures the dashboard: `cargo bench --bench dashboard -- [pages] [delay] [watchers]`. See docs/dashboard.md.
+//! Measures the dashboard: `cargo bench --bench dashboard -- [pages] [delay] [watchers]`. See docs/performance.md.
 //!
 //! It runs on the test harness, so `ROWFERRY_TEST_SERVER` chooses the database server.
 

@@ -1,43 +1,21 @@
 //! Users, roles, sessions and tokens. Every change is written to the audit log.
 
 mod credentials;
+mod error;
 mod password;
+mod rate_limit;
 mod sign_in;
 mod users;
 
 pub use credentials::{SESSION_LIFETIME, digest, random_secret};
-pub use password::SHORTEST_PASSWORD;
+pub use error::Error;
+pub use password::MIN_PASSWORD_LENGTH;
 
-use crate::mysql;
-use crate::store::Store;
-pub use crate::store::users::{Role, User};
+pub use crate::store::accounts::{Role, User};
+use crate::store::{Actor, Store};
+use error::Result;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A name, password or label that cannot be used.
-    #[error("{0}")]
-    Invalid(String),
-    #[error("there is already a user named {0}: choose another name")]
-    NameTaken(String),
-    #[error("there is no user named {0}: add one with `rowferry user add`")]
-    NoSuchUser(String),
-    #[error("there is no session or token with the id {0}")]
-    NoSuchCredential(i64),
-    #[error("{0} is the only admin: make someone else an admin first")]
-    LastAdmin(String),
-    #[error("the name or the password is wrong")]
-    WrongPassword,
-    #[error("too many failed attempts: try again in {} minutes", sign_in::WINDOW.as_secs() / 60)]
-    Throttled,
-    #[error("this link has been used or is too old: sign in, or restart `rowferry serve` for a new one")]
-    SpentLink,
-    #[error(transparent)]
-    Database(#[from] mysql::Error),
-}
-
-type Result<T> = std::result::Result<T, Error>;
-
-/// The rules about users and their credentials, over the tracking tables.
+/// Enforces the rules for users and their credentials, which it keeps in the store.
 pub struct Accounts {
     store: Store,
 }
@@ -45,5 +23,13 @@ pub struct Accounts {
 impl Accounts {
     pub fn new(store: Store) -> Self {
         Self { store }
+    }
+
+    pub async fn user(&self, name: &str) -> Result<User> {
+        self.store.users().get(name).await?.ok_or_else(|| Error::NoSuchUser(name.to_owned()))
+    }
+
+    async fn log(&self, actor: &Actor, action: &str, user: &str, detail: &str) -> Result<()> {
+        Ok(self.store.audit_log().add(actor, action, &format!("user {user}"), detail).await?)
     }
 }

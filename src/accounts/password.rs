@@ -2,30 +2,31 @@ use argon2::password_hash::SaltString;
 use argon2::{Argon2, PasswordHash, PasswordHasher, PasswordVerifier};
 use tokio::sync::Semaphore;
 
-use super::{Error, Result};
+use super::error::{Error, Result};
 
-pub const SHORTEST_PASSWORD: usize = 8;
-const LONGEST_PASSWORD: usize = 1024;
+pub const MIN_PASSWORD_LENGTH: usize = 8;
+const MAX_PASSWORD_LENGTH: usize = 1024;
 
-/// A hash takes 19 MB and a core, and anyone who can reach the sign-in page can ask for one.
-static HASHING: Semaphore = Semaphore::const_new(1);
+/// Allows one hash at a time. Each takes 19 MB and a CPU core, and anyone who can reach the sign-in page can trigger
+/// one.
+static HASHING_PERMIT: Semaphore = Semaphore::const_new(1);
 
 /// The Argon2id hash of a new password.
 pub async fn hash(password: &str) -> Result<String> {
     let length = password.chars().count();
-    if !(SHORTEST_PASSWORD..=LONGEST_PASSWORD).contains(&length) {
+    if !(MIN_PASSWORD_LENGTH..=MAX_PASSWORD_LENGTH).contains(&length) {
         return Err(Error::Invalid(format!(
-            "the password has {length} characters: give one with {SHORTEST_PASSWORD} to {LONGEST_PASSWORD}"
+            "the password has {length} characters: it must have between {MIN_PASSWORD_LENGTH} and {MAX_PASSWORD_LENGTH}"
         )));
     }
     let password = password.to_owned();
-    Ok(in_turn(move || salted_hash(&password)).await)
+    Ok(one_at_a_time(move || salted_hash(&password)).await)
 }
 
-/// Takes as long without a hash as with one, so that the time does not tell which names exist.
+/// Takes the same time with or without a hash, so that timing does not reveal which user names exist.
 pub async fn verify(password: &str, hash: Option<String>) -> bool {
     let password = password.to_owned();
-    in_turn(move || match hash.as_deref().map(PasswordHash::new) {
+    one_at_a_time(move || match hash.as_deref().map(PasswordHash::new) {
         Some(Ok(hash)) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
         _ => {
             std::hint::black_box(salted_hash(&password));
@@ -40,10 +41,10 @@ fn salted_hash(password: &str) -> String {
     Argon2::default().hash_password(password.as_bytes(), &salt).expect("the default parameters are valid").to_string()
 }
 
-async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let turn = HASHING.acquire().await;
+async fn one_at_a_time<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let permit = HASHING_PERMIT.acquire().await;
     let work = move || {
-        let _turn = turn;
+        let _permit = permit;
         work()
     };
     tokio::task::spawn_blocking(work).await.expect("hashing does not panic")

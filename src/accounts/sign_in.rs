@@ -1,36 +1,26 @@
-//! Checking a password, at a rate that makes guessing hopeless.
+//! Checks a password, and records the attempt for the rate limit.
 
-use std::time::Duration;
-
+use super::rate_limit::{ATTEMPT_WINDOW, is_too_many};
 use super::{Accounts, Error, Result, User, digest, password};
-use crate::store::sign_ins::Attempts;
 use crate::store::{Actor, Origin};
-
-/// How long a failed attempt counts.
-pub const WINDOW: Duration = Duration::from_secs(5 * 60);
-
-/// The tightest limit is on the pair, so that a stranger's guesses from one address do not lock the user out.
-fn is_too_many(attempts: Attempts) -> bool {
-    attempts.same_both > 5 || attempts.same_account > 25 || attempts.same_address > 50
-}
 
 impl Accounts {
     pub async fn check_password(&self, name: &str, password: &str, address: &str) -> Result<User> {
-        let user = self.store.user(name).await?;
-        // The stored spelling, or each way of writing one name would get attempts of its own.
+        let user = self.store.users().get(name).await?;
+        // Use the stored spelling of the name. Otherwise each way of writing the same name would get its own limit.
         let account = digest(&user.as_ref().map_or(name, |user| &user.name).to_lowercase());
-        let attempts = self.store.note_attempt(&account, address, WINDOW).await?;
+        let attempts = self.store.sign_ins().record(&account, address, ATTEMPT_WINDOW).await?;
         if is_too_many(attempts) {
-            self.store.forget_attempt(attempts.id).await?;
+            self.store.sign_ins().forget(attempts.id).await?;
             return Err(Error::Throttled);
         }
         let hash = match &user {
-            Some(user) if !user.disabled => self.store.password_hash(user.id).await?,
+            Some(user) if !user.disabled => self.store.users().password_hash(user.id).await?,
             _ => None,
         };
         match (password::verify(password, hash).await, user) {
             (true, Some(user)) => {
-                self.store.forget_attempts(&account, address, WINDOW).await?;
+                self.store.sign_ins().forget_all(&account, address, ATTEMPT_WINDOW).await?;
                 Ok(user)
             }
             (false, Some(user)) => {

@@ -1,14 +1,15 @@
 use itertools::Itertools;
 
-use super::{Exit, Failure, Globals, Outcome, running};
-use crate::engine::{self, Audit, Damage};
+use super::{Failure, Globals, Outcome};
+use crate::audit::{Audit, Damage};
+use crate::exit_code::ExitCode;
 use crate::store::{RunId, Store};
-use crate::wording::with_noun;
+use crate::wording::pluralize;
 
-/// Read the archive again, and name each batch whose rows were changed or removed since; changes nothing
+/// Check that archived rows have not been changed or removed since they were verified (read-only)
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this run's batches
+    /// Check only the batches of this run
     #[arg(long, value_name = "ID")]
     run: Option<RunId>,
 }
@@ -17,48 +18,56 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
     let (store, job) = (Store::new(&config), globals.optional_job(&config)?);
     let audits = match job {
-        Some(job) => engine::audit(&store, &config, job, args.run).await.map(|audit| vec![audit]),
-        None => engine::audit_all(&store, &config, args.run).await,
+        Some(job) => crate::audit::audit(&store, &config, job, args.run).await.map(|audit| vec![audit]),
+        None => crate::audit::audit_all(&store, &config, args.run).await,
     };
     store.close().await;
-    let mut audits = audits.map_err(running::failure)?;
+    let mut audits = audits?;
     if let Some(run) = args.run {
         audits.retain(|audit| audit.batches > 0 || !audit.passed());
         if audits.is_empty() {
-            return Err(Failure::new(Exit::Usage, format!("run {run} has put no batch in the archive for these jobs")));
+            return Err(Failure::new(
+                ExitCode::Usage,
+                format!("run {run} has not written any batch to the archive for these jobs"),
+            ));
         }
     }
     let intact = audits.iter().all(Audit::passed);
     globals
         .report(&serde_json::json!({ "intact": intact, "jobs": audits }), || audits.iter().map(text).join("\n\n"))?;
-    if intact { Ok(()) } else { Err(Failure::reported(Exit::Verification)) }
+    if intact { Ok(()) } else { Err(Failure::reported(ExitCode::Verification)) }
 }
 
 fn text(audit: &Audit) -> String {
     let Audit { job, damage, unchecked, .. } = audit;
-    let (rows, batches) = (with_noun(audit.intact, "row"), with_noun(audit.batches, "batch"));
+    let (rows, batches) = (pluralize(audit.intact, "row"), pluralize(audit.batches, "batch"));
     let (archives, damaged) = (audit.archives.join(", "), damage.iter().map(|damage| damage.batch).dedup().count());
     let head = match (audit.batches, damaged, unchecked.len()) {
-        (0, _, 0) => format!("Job {job} has no completed batch in the ledger, and nothing in the archive to check."),
+        (0, _, 0) => format!("Job {job} has no completed batches, so there is nothing in the archive to check."),
         (0, ..) => format!("Job {job}: the archive was NOT checked."),
         (_, 0, 0) => format!("Job {job}: the archive is intact, with {rows} in {batches} (schema {archives})."),
         (_, 0, _) => format!(
-            "Job {job}: the archive was NOT checked in full. Unchanged: {rows} in {batches} (schema {archives})."
+            "Job {job}: the archive was NOT checked in full. The part that was checked is intact, with {rows} in \
+             {batches} (schema {archives})."
         ),
         _ => {
-            format!("Job {job}: the archive has CHANGED in {damaged} of {batches} (schema {archives}). Intact: {rows}.")
+            format!(
+                "Job {job}: the archive has CHANGED in {damaged} of {batches} (schema {archives}). Still intact: \
+                 {rows}."
+            )
         }
     };
     let counts = [
         ("Of those, kept in versions tables", audit.versions, "row"),
-        ("Restored since", audit.restored, "row"),
-        ("Unfinished, and not checked until the job's next run has settled them", audit.unfinished_batches, "batch"),
+        ("Archived but restored since", audit.restored, "row"),
+        ("Unfinished, and not checked until the job's next run recovers them", audit.unfinished_batches, "batch"),
     ];
     let counts = counts.iter().filter(|(_, count, _)| *count > 0);
-    let head = head + &counts.map(|(what, count, noun)| format!(" {what}: {}.", with_noun(*count, noun))).join("");
+    let head = head + &counts.map(|(what, count, noun)| format!(" {what}: {}.", pluralize(*count, noun))).join("");
     let damage = (!damage.is_empty()).then(|| {
         format!(
-            "{}\n\nRowferry changes no row that it has archived. Put these back from a backup of the archive.",
+            "{}\n\nRowferry does not change rows after archiving them. Recover these rows from a backup of the \
+             archive.",
             damage.iter().map(line).join("\n")
         )
     });
@@ -68,7 +77,7 @@ fn text(audit: &Audit) -> String {
 fn line(damage: &Damage) -> String {
     let rows = |count: u64, keys: &[String], what| {
         let more = if count > keys.len() as u64 { ", …" } else { "" };
-        (count > 0).then(|| format!("{} {what} ({}{more})", with_noun(count, "row"), keys.join(", ")))
+        (count > 0).then(|| format!("{} {what} ({}{more})", pluralize(count, "row"), keys.join(", ")))
     };
     let parts = [
         rows(damage.changed, &damage.changed_keys, "changed"),

@@ -1,6 +1,7 @@
 use std::io::{self, BufRead, Write};
 
-use super::{Exit, Failure, Outcome};
+use super::{Failure, Outcome};
+use crate::exit_code::ExitCode;
 
 /// Asks on standard error, and fails unless the answer is yes.
 pub async fn confirm(question: &str) -> Outcome {
@@ -8,9 +9,12 @@ pub async fn confirm(question: &str) -> Outcome {
     let answer = tokio::task::spawn_blocking(|| io::stdin().lock().lines().next().transpose()).await??;
     match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
         Some("y" | "yes") => Ok(()),
-        Some(_) => Err(Failure::new(Exit::Failure, "the answer was not yes, so nothing has changed")),
-        None => {
-            Err(Failure::new(Exit::Usage, "there is nobody to answer, so nothing has changed: in a script, pass --yes"))
+        Some(_) => {
+            Err(Failure::new(ExitCode::Failure, "cancelled because the answer was not yes. Nothing was changed"))
         }
+        None => Err(Failure::new(
+            ExitCode::Usage,
+            "no confirmation could be read from standard input, so nothing was changed. In a script, use --yes",
+        )),
     }
 }

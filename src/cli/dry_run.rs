@@ -1,24 +1,26 @@
 use itertools::Itertools;
 
 use super::signals::interruptible;
-use super::table::{columns, number};
-use super::{Exit, Failure, Globals, Outcome, running};
+use super::summary::{rows_of, rows_with_related};
+use super::table::columns;
+use super::{Failure, Globals, Outcome};
 use crate::config::Mode;
-use crate::engine::{self, Preview, PreviewRequest};
+use crate::exit_code::ExitCode;
 use crate::preflight::{self, Scope};
+use crate::preview::{Preview, PreviewRequest};
 use crate::store::RunOptions;
-use crate::wording::with_noun;
+use crate::wording::pluralize;
 
-/// Run the checks, then print how many rows of each table a run would take; changes nothing
+/// Validate a job and count the rows that a run would process in each table (read-only)
 #[derive(clap::Args)]
 pub struct Args {
-    /// The command to rehearse: archive, copy-only or purge
+    /// The command to simulate: archive, copy-only or purge
     #[arg(long, default_value = "archive", value_name = "COMMAND")]
     mode: Mode,
-    /// Accept the triggers that a run with this flag would accept
+    /// Simulate a run with --force-triggers, which allows triggers on the source to fire
     #[arg(long)]
     force_triggers: bool,
-    /// Skip the checks that a run with this flag would skip
+    /// Simulate a run with --skip-validate-preflight, which skips the optional checks
     #[arg(long)]
     skip_validate_preflight: bool,
 }
@@ -27,20 +29,24 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
     let job = globals.job(&config)?;
     if args.mode == Mode::Restore {
-        return Err(Failure::new(Exit::Usage, "`rowferry restore` shows what it would take, and asks before it does"));
+        return Err(Failure::new(
+            ExitCode::Usage,
+            "dry-run does not support --mode restore. Run `rowferry restore`, which shows the row counts and asks \
+             for confirmation before it changes anything",
+        ));
     }
     let scope =
-        Scope { mode: args.mode, force_triggers: args.force_triggers, only_unskippable: args.skip_validate_preflight };
+        Scope { mode: args.mode, force_triggers: args.force_triggers, only_required: args.skip_validate_preflight };
     let report = preflight::check(&config, job, scope).await;
     if !report.passed() {
         let data =
             serde_json::json!({ "job": job.name, "mode": args.mode, "passed": false, "findings": report.findings });
         globals.report(&data, || format!("Job {} is NOT ready for {}.\n\n{report}", job.name, args.mode))?;
-        return Err(Failure::reported(Exit::Check));
+        return Err(Failure::reported(ExitCode::Check));
     }
     let request = PreviewRequest { mode: args.mode, options: RunOptions::default() };
     let preview =
-        interruptible(async { engine::preview(&config, job, &request).await.map_err(running::failure) }).await?;
+        interruptible(async { crate::preview::preview(&config, job, &request).await.map_err(Failure::from) }).await?;
     let data = serde_json::json!({
         "job": job.name, "mode": args.mode, "passed": true, "findings": report.findings, "where": job.filter,
         "roots": preview.roots, "rows": preview.rows(), "tables": preview.tables, "held": preview.held, "pulled": preview.pulled,
@@ -49,18 +55,23 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     globals.report(&data, || {
         let warnings = (!report.findings.is_empty()).then(|| report.to_string());
         let head = format!("Job {}: rows of {} where {}", job.name, job.root_table, job.filter);
-        let verdict = format!("`{}` would take {}. Nothing has changed.", args.mode, extent(&preview));
+        let verdict = format!("`{}` would process {}. Nothing was changed.", args.mode, extent(&preview));
         warnings.into_iter().chain([head]).chain(details(&preview)).chain([verdict]).join("\n\n")
     })
 }
 
 pub fn extent(preview: &Preview) -> String {
-    format!("{} of {}", with_noun(preview.rows(), "row"), with_noun(preview.roots, "root"))
+    rows_with_related(preview.roots, root_table(preview), preview.rows())
 }
 
-/// Paragraphs on the rows per table, the roots held back, and the rows pulled in.
+/// The root table is the first table in copy order.
+fn root_table(preview: &Preview) -> Option<&str> {
+    preview.tables.first().map(|first| first.table.as_str())
+}
+
+/// Returns paragraphs about the rows in each table, the skipped rows, and the rows that have another parent.
 pub fn details(preview: &Preview) -> Vec<String> {
-    // Plain digits, for scripts that read them.
+    // These counts have no thousands separators, because scripts read them.
     let rows = preview.tables.iter().map(|table| vec![table.table.clone(), table.rows.to_string()]);
     let mut paragraphs = Vec::from_iter(preview.resumes.as_ref().map(ToString::to_string));
     paragraphs.push(columns(&["table", "rows"], rows, 1));
@@ -68,16 +79,18 @@ pub fn details(preview: &Preview) -> Vec<String> {
     paragraphs.extend(preview.held.iter().map(|held| {
         let more = if held.roots > held.examples.len() as u64 { ", …" } else { "" };
         format!(
-            "{} would be held back ({}{more}): {}.",
-            with_noun(held.roots, "root"),
+            "{} would be skipped ({}{more}): {}.",
+            rows_of(held.roots, root_table(preview)),
             held.examples.join(", "),
             held.reason
         )
     }));
-    paragraphs.extend(
-        preview.pulled.iter().map(|pull| {
-            format!("{} pulls in {} of its rows from families that stay.", pull.relation, number(pull.rows))
-        }),
-    );
+    paragraphs.extend(preview.pulled.iter().map(|pull| {
+        format!(
+            "Through {}, the run would take {} whose other parent row stays in place.",
+            pull.relation,
+            pluralize(pull.rows, "row")
+        )
+    }));
     paragraphs
 }

@@ -1,15 +1,16 @@
 use itertools::Itertools;
 
-use super::{Globals, Outcome, running};
+use super::{Globals, Outcome};
 use crate::config::Config;
-use crate::engine::{self, Whereabouts};
-use crate::store::trail::Move;
+use crate::find::RowLocation;
+use crate::store::ledger::Move;
 use crate::store::{BatchState, Store};
 
-/// Say where a root is now, and which run and batch moved it; changes nothing
+/// Show whether a row is in the source or the archive, and which run moved it (read-only)
 #[derive(clap::Args)]
 pub struct Args {
-    /// The root's key. Write a composite key with commas, and binary as 0x and hex
+    /// The primary key of a row in the job's table. Separate the parts of a composite key with commas, and write a
+    /// binary value in hex with a 0x prefix
     #[arg(long, allow_hyphen_values = true)]
     key: String,
 }
@@ -17,13 +18,13 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
     let store = Store::new(&config);
-    let found = engine::find_in(&store, &config, &globals.jobs(&config)?, &args.key).await;
+    let found = crate::find::find_in(&store, &config, &globals.jobs(&config)?, &args.key).await;
     store.close().await;
-    let found = found.map_err(running::failure)?;
+    let found = found?;
     globals.report(&serde_json::json!({ "roots": found }), || found.iter().map(|root| text(&config, root)).join("\n\n"))
 }
 
-fn text(config: &Config, root: &Whereabouts) -> String {
+fn text(config: &Config, root: &RowLocation) -> String {
     let place = match (root.in_source, root.in_archive) {
         (true, true) => "in both the source and the archive",
         (true, false) => "in the source",
@@ -32,7 +33,7 @@ fn text(config: &Config, root: &Whereabouts) -> String {
     };
     let head = format!("Job {}: row {} of {} is {place}.", root.job, root.key, root.table);
     let earlier = (root.in_archive && root.archive_schema != config.archive_schema())
-        .then(|| format!("That is the archive {}, which the job used then.", root.archive_schema));
+        .then(|| format!("It is in the archive schema {}, which the job used at that time.", root.archive_schema));
     let none = (root.moves.is_empty()).then(|| "No run of this job has moved it.".to_owned());
     [head].into_iter().chain(earlier).chain(root.moves.iter().map(line)).chain(none).join("\n  ")
 }
@@ -40,7 +41,7 @@ fn text(config: &Config, root: &Whereabouts) -> String {
 fn line(moved: &Move) -> String {
     let verb = match moved.mode {
         _ if moved.state != BatchState::Completed => "Copied in an unfinished batch",
-        mode => mode.done(),
+        mode => mode.past_tense(),
     };
     let approvers =
         moved.approvals.iter().map(|approval| format!(", approved by {} {}", approval.by, approval.at)).join("");

@@ -5,12 +5,12 @@ use super::{Globals, Outcome};
 use crate::config::{Config, Filter, Job};
 use crate::graph::Graph;
 
-/// List the config's jobs; needs no database
+/// List the jobs in the config (does not connect to a database)
 #[derive(clap::Args)]
 pub struct Args;
 
 #[derive(Serialize)]
-struct Listed<'a> {
+struct JobListing<'a> {
     name: &'a str,
     root_table: &'a str,
     primary_key: &'a [String],
@@ -24,16 +24,19 @@ struct Listed<'a> {
 
 pub async fn run(_: Args, globals: &Globals) -> Outcome {
     let config = Config::load_without_secrets(&globals.config)?;
-    let jobs: Vec<_> = globals.jobs(&config)?.into_iter().map(Listed::new).collect();
+    let jobs: Vec<_> = globals.jobs(&config)?.into_iter().map(JobListing::new).collect();
     globals.report(&serde_json::json!({ "jobs": jobs }), || match jobs.is_empty() {
         true => {
-            format!("{} has no jobs. `rowferry suggest` drafts one from the source's schema.", globals.config.display())
+            format!(
+                "{} has no jobs. Run `rowferry suggest` to draft one from the source's schema.",
+                globals.config.display()
+            )
         }
-        false => jobs.iter().map(Listed::text).join("\n\n"),
+        false => jobs.iter().map(JobListing::text).join("\n\n"),
     })
 }
 
-impl<'a> Listed<'a> {
+impl<'a> JobListing<'a> {
     fn new(job: &'a Job) -> Self {
         let graph = Graph::new(job);
         Self {
@@ -54,7 +57,7 @@ impl<'a> Listed<'a> {
 
     fn text(&self) -> String {
         let facts = [
-            ("root", Some(format!("{} ({})", self.root_table, self.primary_key.join(", ")))),
+            ("root_table", Some(format!("{} ({})", self.root_table, self.primary_key.join(", ")))),
             ("where", Some(self.filter.to_string().lines().join(&format!("\n{:16}", "")))),
             ("tables", Some(self.tables.join(", "))),
             ("verification", Some(self.verification.clone())),

@@ -1,4 +1,5 @@
-//! Log lines, as the `logging` block asks. The fields of the enclosing spans, such as job and run, are on every line.
+//! Writes log lines as the `logging` block of the config specifies. Every line includes the fields of its enclosing
+//! spans, such as the job and the run.
 
 use std::fmt;
 use std::fs::File;
@@ -17,14 +18,15 @@ use tracing_subscriber::{Layer, Registry};
 
 use crate::config::{LogFormat, LogLevel, LogOutput, Logging};
 
-/// Progress bars belong here, so that log lines and reports are written above them.
+/// Every progress bar is added to this, so that log lines and reports can be written above the bars.
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 type Sink = Box<dyn Layer<Registry> + Send + Sync>;
 
-/// With `spare_stdout`, lines that were meant for standard output go to standard error.
-pub fn logger(settings: &Logging, spare_stdout: bool) -> anyhow::Result<Dispatch> {
-    let console = if spare_stdout || settings.output == LogOutput::Stderr { Console::Stderr } else { Console::Stdout };
+/// With `keep_stdout_clean`, log lines that would go to standard output go to standard error instead.
+pub fn logger(settings: &Logging, keep_stdout_clean: bool) -> anyhow::Result<Dispatch> {
+    let console =
+        if keep_stdout_clean || settings.output == LogOutput::Stderr { Console::Stderr } else { Console::Stdout };
     let mut sinks = Vec::new();
     if let LogOutput::File(path) = &settings.output {
         let file = File::options().create(true).append(true).open(path);
@@ -32,8 +34,8 @@ pub fn logger(settings: &Logging, spare_stdout: bool) -> anyhow::Result<Dispatch
         sinks.push(sink(Arc::new(file), settings.format.unwrap_or(LogFormat::Json)));
     }
     if sinks.is_empty() || !settings.file_only {
-        let fitting = if console.is_terminal() { LogFormat::Text } else { LogFormat::Json };
-        sinks.push(sink(move || console, settings.format.unwrap_or(fitting)));
+        let default_format = if console.is_terminal() { LogFormat::Text } else { LogFormat::Json };
+        sinks.push(sink(move || console, settings.format.unwrap_or(default_format)));
     }
     let level = match settings.level {
         LogLevel::Debug => Level::DEBUG,
@@ -41,8 +43,8 @@ pub fn logger(settings: &Logging, spare_stdout: bool) -> anyhow::Result<Dispatch
         LogLevel::Warn => Level::WARN,
         LogLevel::Error => Level::ERROR,
     };
-    // Our spans pass at any level, or a warning would lose its job. Libraries can quote statements and addresses
-    // below the level of an error.
+    // Rowferry's spans are enabled at every level, because a warning would otherwise lose its job field. Libraries may
+    // only log errors, because their other messages can contain SQL statements and addresses.
     let wanted = filter_fn(move |line| match line.target().starts_with(env!("CARGO_CRATE_NAME")) {
         true => line.is_span() || *line.level() <= level,
         false => line.is_event() && *line.level() == Level::ERROR,
@@ -87,8 +89,8 @@ impl Write for Console {
     }
 }
 
-/// One flat object to a line. The library's own format nests the spans' fields in a list, where a query for one job
-/// cannot reach them.
+/// Formats each line as one flat JSON object. The library's own format nests the spans' fields in a list, where a log
+/// query cannot filter by job.
 struct FlatJson;
 
 impl FormatEvent<Registry, JsonFields> for FlatJson {

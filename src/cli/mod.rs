@@ -1,6 +1,7 @@
-//! Arguments and output: the only module that prints.
+//! Parses the command line and prints the results. No other module prints.
 
 mod adopt_source;
+mod archive;
 mod audit;
 mod completions;
 mod confirm;
@@ -11,6 +12,7 @@ mod find;
 mod globals;
 mod list_jobs;
 mod logging;
+mod migrate;
 mod output;
 mod plan;
 mod prepare;
@@ -22,7 +24,6 @@ mod signals;
 mod status;
 mod suggest;
 mod summary;
-mod sweep;
 mod table;
 mod token;
 mod unlock;
@@ -32,26 +33,26 @@ mod version;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 use crate::config::Mode;
 use crate::executor::STACK_BYTES;
-use exit::{Exit, Failure, Outcome};
+use exit::{Failure, Outcome};
 use globals::Globals;
 use logging::BARS;
 use output::{print, print_error};
 
-// In the order of `--help`. A command that has no help here has it on its `Args`.
+// The commands are in the order that `--help` lists them. A command without help text here has it on its `Args`.
 #[derive(Subcommand)]
 enum Command {
     /// Copy a job's rows to the archive, verify them, and delete them from the source
-    Archive(sweep::Args),
-    /// Copy and verify a job's rows, and leave the source as it is
+    Archive(archive::Args),
+    /// Copy a job's rows to the archive and verify them, without deleting them from the source
     CopyOnly(running::Flags),
     /// Delete a job's rows from the source without copying them
-    Purge(sweep::Args),
+    Purge(archive::Args),
     Suggest(suggest::Args),
     Prepare(prepare::Args),
     Plan(plan::Args),
@@ -63,6 +64,7 @@ enum Command {
     Status(status::Args),
     Unlock(unlock::Args),
     AdoptSource(adopt_source::Args),
+    Migrate(migrate::Args),
     ListJobs(list_jobs::Args),
     Serve(serve::Args),
     Demo(demo::Args),
@@ -75,11 +77,11 @@ enum Command {
 impl Command {
     fn run(self, globals: &Globals) -> LocalBoxFuture<'_, Outcome> {
         match self {
-            Self::Archive(args) => sweep::run(Mode::Archive, args, globals).boxed_local(),
+            Self::Archive(args) => archive::run(Mode::Archive, args, globals).boxed_local(),
             Self::CopyOnly(flags) => {
-                sweep::run(Mode::CopyOnly, sweep::Args { plan: None, flags }, globals).boxed_local()
+                archive::run(Mode::CopyOnly, archive::Args { plan: None, flags }, globals).boxed_local()
             }
-            Self::Purge(args) => sweep::run(Mode::Purge, args, globals).boxed_local(),
+            Self::Purge(args) => archive::run(Mode::Purge, args, globals).boxed_local(),
             Self::Suggest(args) => suggest::run(args, globals).boxed_local(),
             Self::Prepare(args) => prepare::run(args, globals).boxed_local(),
             Self::Plan(args) => plan::run(args, globals).boxed_local(),
@@ -91,18 +93,19 @@ impl Command {
             Self::Status(args) => status::run(args, globals).boxed_local(),
             Self::Unlock(args) => unlock::run(args, globals).boxed_local(),
             Self::AdoptSource(args) => adopt_source::run(args, globals).boxed_local(),
+            Self::Migrate(args) => migrate::run(args, globals).boxed_local(),
             Self::ListJobs(args) => list_jobs::run(args, globals).boxed_local(),
             Self::Serve(args) => serve::run(args, globals).boxed_local(),
             Self::Demo(args) => demo::run(args, globals).boxed_local(),
             Self::User(args) => user::run(args, globals).boxed_local(),
             Self::Token(args) => token::run(args, globals).boxed_local(),
-            Self::Completions(args) => completions::run(args, globals).boxed_local(),
+            Self::Completions(args) => completions::run(args, Cli::command()).boxed_local(),
             Self::Version(args) => version::run(args, globals).boxed_local(),
         }
     }
 }
 
-/// Moves old rows, with all that belongs with them, from MySQL or MariaDB to an archive
+/// Moves old rows, with their related rows, from MySQL or MariaDB to an archive
 #[derive(Parser)]
 #[command(name = "rowferry", version, after_help = exit::HELP)]
 struct Cli {
@@ -116,14 +119,17 @@ pub fn main() -> ExitCode {
     let Cli { command, globals } = Cli::parse();
     match run(command, &globals) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => failure.report(),
+        Err(Failure { exit, error }) => {
+            error.inspect(|error| print_error(format_args!("error: {error:#}")));
+            ExitCode::from(u8::from(exit))
+        }
     }
 }
 
 fn run(command: Command, globals: &Globals) -> Outcome {
     let runtime = tokio::runtime::Builder::new_current_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, command.run(globals));
-    // A name lookup or a read of standard input that is still blocked must not hold up the exit.
+    // A DNS lookup or a read of standard input that is still blocked must not delay the exit.
     runtime.shutdown_background();
     crate::mysql::finish_cancellations();
     outcome

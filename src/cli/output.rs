@@ -1,4 +1,4 @@
-//! Printing that, unlike `println!`, survives a closed pipe and keeps clear of progress bars.
+//! Replacements for `println!` that do not panic on a closed pipe and do not overwrite progress bars.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -7,7 +7,8 @@ use anyhow::Context;
 
 use super::{BARS, Outcome};
 
-/// Prints text to standard output, ending in one line break. A reader that has left, as `head` does, is no failure.
+/// Prints text to standard output, followed by exactly one line break. It is not an error if the reader has closed the
+/// pipe, as `head` does.
 pub fn print(text: impl Display) -> Outcome {
     match BARS.suspend(|| writeln!(io::stdout().lock(), "{}", text.to_string().trim_end_matches('\n'))) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

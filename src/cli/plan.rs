@@ -5,7 +5,7 @@ use super::{Globals, Outcome};
 use crate::config::{Action, Config, Job};
 use crate::graph::{Edge, Graph, ROOT, TableId};
 
-/// Print a job's relation tree, copy order and delete order; needs no database
+/// Print a job's relation tree, copy order and delete order (does not connect to a database)
 #[derive(clap::Args)]
 pub struct Args;
 
@@ -48,7 +48,9 @@ fn text(job: &Job, graph: &Graph) -> String {
     lines.push(format!("Delete order: {}", graph.moving_names().rev().join(", ")));
     for group in graph.groups.iter().filter(|group| group.cyclic) {
         let tables = group.tables.iter().map(|&table| &graph.tables[table].name).join(", ");
-        lines.push(format!("Rows of {tables} can refer to each other, and are deleted in the order of their links."));
+        lines.push(format!(
+            "Rows of {tables} can refer to each other, so each row is deleted before the rows that it refers to."
+        ));
     }
     lines.join("\n")
 }
@@ -63,9 +65,9 @@ fn draw(graph: &Graph, parent: TableId, indent: &str, drawn: &mut Vec<TableId>, 
         facts.extend(edge.matches.iter().map(|(column, value)| format!("{column} = {value:?}")));
         facts.push(edge.dependency.to_string());
         if edge.action == Action::Block {
-            facts.push("blocks: a row here keeps its root in the source".to_owned());
+            facts.push("blocks: a row in this table causes the job's row to be skipped".to_owned());
         } else if is_repeated {
-            facts.push("as above".to_owned());
+            facts.push("its relations are shown above".to_owned());
         }
         lines.push(format!("{indent}{branch} {} ({})  {}", child.name, child.primary_key.join(", "), facts.join("; ")));
         if edge.action == Action::Move && !is_repeated {

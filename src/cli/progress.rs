@@ -1,13 +1,13 @@
-//! Shows a run as it goes: a bar on a terminal, and a line now and then where `--progress` asks for it.
+//! Shows the progress of a run: a progress bar on a terminal, and a periodic line if `--progress` was given.
 
 use std::time::Duration;
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 
+use super::summary::{root_table, rows_of};
 use super::{BARS, print, print_error};
-use crate::engine::{Control, Status};
-use crate::store::Run;
-use crate::wording::with_noun;
+use crate::engine::run::{Control, Status};
+use crate::store::Delay;
 
 pub async fn show<T>(control: &Control, lines_every: Option<Duration>, json: bool, work: impl Future<Output = T>) -> T {
     let bar = BARS.add(ProgressBar::no_length());
@@ -21,7 +21,7 @@ pub async fn show<T>(control: &Control, lines_every: Option<Duration>, json: boo
                 state.set_len(status.progress.roots_total.unwrap_or(0).max(status.progress.roots_done));
                 state.set_pos(status.progress.roots_done);
             });
-            // The reason gets a line of its own, which a narrow terminal wraps.
+            // The reason for waiting goes on its own line, so that a narrow terminal can wrap it.
             bar.set_message(line(&status, "\n"));
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
@@ -39,18 +39,18 @@ pub async fn show<T>(control: &Control, lines_every: Option<Duration>, json: boo
     value
 }
 
-fn line(Status { progress, waiting }: &Status, before_reason: &str) -> String {
-    let is_held = waiting.as_ref().is_some_and(|reason| !reason.starts_with(Run::SLOWED));
+fn line(Status { progress, delay }: &Status, before_reason: &str) -> String {
+    let is_waiting = matches!(delay, Some(Delay::Waiting(_)));
     let mut parts = vec![format!("{} rows", HumanCount(progress.rows))];
-    if progress.batches > 0 && !is_held {
+    if progress.batches > 0 && !is_waiting {
         parts.push(format!("{} rows/s", HumanCount(progress.rows_per_second.round() as u64)));
         parts.extend(
             progress.seconds_left.map(|seconds| format!("{} left", HumanDuration(Duration::from_secs(seconds)))),
         );
     }
     if progress.roots_held > 0 {
-        parts.push(format!("{} held back", with_noun(progress.roots_held, "root")));
+        parts.push(format!("{} skipped", rows_of(progress.roots_held, root_table(progress))));
     }
-    let label = if is_held { "waiting: " } else { "" };
-    parts.join(" · ") + &waiting.as_ref().map_or(String::new(), |reason| format!("{before_reason}{label}{reason}"))
+    let label = if is_waiting { "waiting: " } else { "" };
+    parts.join(" · ") + &delay.as_ref().map_or(String::new(), |reason| format!("{before_reason}{label}{reason}"))
 }

@@ -2,30 +2,31 @@ use itertools::Itertools;
 
 use super::confirm::confirm;
 use super::signals::interruptible;
-use super::{Exit, Failure, Globals, Outcome, dry_run, print, print_error, running};
+use super::summary::rows_of;
+use super::{Failure, Globals, Outcome, dry_run, print, print_error, running};
 use crate::config::{Config, Job, Mode};
-use crate::engine::{self, Preview, PreviewRequest};
-use crate::plan::{self, Restorable};
+use crate::exit_code::ExitCode;
+use crate::preview::{Preview, PreviewRequest};
+use crate::restore::RestoreTarget;
 use crate::store::{RestoreSelection, RunId, RunOptions, RunState, Store};
-use crate::wording::with_noun;
 
-/// Move whole families from the archive back to the source, after showing what that takes
+/// Move archived rows and their related rows back to the source, after showing the counts and asking to confirm
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("roots").required(true))]
+#[command(group = clap::ArgGroup::new("selection").required(true))]
 pub struct Args {
-    /// A root's key, as `find` takes it; may be given several times
-    #[arg(long, group = "roots", allow_hyphen_values = true)]
+    /// Restore the row of the job's table that has this primary key, written as for `find`. Can be repeated
+    #[arg(long, group = "selection", allow_hyphen_values = true)]
     key: Vec<String>,
-    /// The roots that this run archived
-    #[arg(long, group = "roots", value_name = "ID")]
+    /// Restore the rows that this run archived
+    #[arg(long, group = "selection", value_name = "ID")]
     run: Option<RunId>,
-    /// An SQL condition on the archive's root table
-    #[arg(long = "where", group = "roots", value_name = "SQL")]
+    /// Restore the archived rows of the job's table that match this SQL condition
+    #[arg(long = "where", group = "selection", value_name = "SQL")]
     condition: Option<String>,
-    /// Also restore rows that have changed in the archive since they were verified, as they are now
+    /// Also restore rows that were changed in the archive after they were verified, with their changed values
     #[arg(long)]
     accept_changed: bool,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]
@@ -35,17 +36,17 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let config = globals.load()?;
     let (job, store) = (globals.job(&config)?, Store::new(&config));
-    let restorable = plan::restorable(&store, &config, job, args.selection()).await;
-    let last = if store.open_existing().await? { store.latest_run(&job.name).await? } else { None };
+    let restorable = crate::restore::find_target(&store, &config, job, args.selection()).await;
+    let last = if store.exists().await? { store.runs().latest(&job.name).await? } else { None };
     store.close().await;
-    let Restorable { selection, config } = restorable.map_err(running::failure)?;
+    let RestoreTarget { selection, config } = restorable?;
     let options = RunOptions { restore: Some(selection), accept_changed: args.accept_changed, ..RunOptions::default() };
     let request = PreviewRequest { mode: Mode::Restore, options };
 
     let is_unfinished = last.is_some_and(|run| run.mode == Mode::Restore && run.state != RunState::Done);
     let has_work = interruptible(async {
         args.flags.check(&config, job, Mode::Restore).await?;
-        let preview = engine::preview(&config, job, &request).await.map_err(running::failure)?;
+        let preview = crate::preview::preview(&config, job, &request).await?;
         if preview.roots + preview.roots_held() == 0 && !is_unfinished {
             return Ok(false);
         }
@@ -56,29 +57,37 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
             print(text)?
         }
         if !args.yes {
-            confirm("Restore them?").await?;
+            confirm("Restore these rows?").await?;
         }
         Ok(true)
     });
     if has_work.await? {
-        return running::run(globals, &config, Mode::Restore, &args.flags, running::Takes::Archived(request.options))
-            .await;
+        return running::run(
+            globals,
+            &config,
+            Mode::Restore,
+            &args.flags,
+            running::RowSelection::Archived(request.options),
+        )
+        .await;
     }
     let (exit_code, reason) = match args.condition {
         Some(_) => (
-            Exit::Incomplete as u8,
+            ExitCode::Incomplete,
             format!(
                 "No row in the archive matches the condition, so nothing was restored. The schema searched was {}.",
                 config.archive_schema()
             ),
         ),
-        None => (0, "These roots have all been restored already, so there is nothing to restore.".to_owned()),
+        None => {
+            (ExitCode::Done, "These rows have all been restored already, so there is nothing to restore.".to_owned())
+        }
     };
     let data = serde_json::json!({
         "job": job.name, "mode": Mode::Restore, "run": null, "state": RunState::Done, "exit_code": exit_code, "reason": reason,
     });
     globals.report(&data, || &reason)?;
-    Exit::from_repr(exit_code).map_or(Ok(()), |exit| Err(Failure::reported(exit)))
+    if exit_code == ExitCode::Done { Ok(()) } else { Err(Failure::reported(exit_code)) }
 }
 
 impl Args {
@@ -98,12 +107,13 @@ fn text(config: &Config, job: &Job, preview: &Preview) -> String {
     let again = match preview.matching_again {
         Some(0) => None,
         Some(roots) => Some(format!(
-            "The filter of job {} matches {} of these, so its next run would take them again.",
+            "The filter of job {} still matches {} in this restore, so the job's next run would take them again.",
             job.name,
-            with_noun(roots, "root")
+            rows_of(roots, Some(&job.root_table))
         )),
         None => Some(format!(
-            "The filter of job {} cannot be evaluated on the archive. Its next run may take these rows again.",
+            "The filter of job {} cannot be evaluated on the archive, so the job's next run may take these rows \
+             again.",
             job.name
         )),
     };

@@ -5,29 +5,31 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::signals::stop_on_signal;
-use super::{Exit, Failure, Globals, Outcome, print};
+use super::{Failure, Globals, Outcome, print};
 use crate::accounts::{self, Accounts};
-use crate::config::{Config, Job, Watched};
+use crate::config::{Config, Job, WatchedConfig};
 use crate::executor;
+use crate::exit_code::ExitCode;
 use crate::mysql::Secret;
+use crate::plan;
 use crate::store::{Origin, Store};
 use crate::web::Dashboard;
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
-/// Serve the dashboard and the API, and work on queued and scheduled runs
+/// Serve the dashboard and the API, and execute queued and scheduled runs
 #[derive(clap::Args, Default)]
 pub struct Args {
-    /// Override server.listen
+    /// Override server.listen in the config
     #[arg(long, value_name = "HOST:PORT")]
     pub listen: Option<String>,
-    /// Leave queued and scheduled runs to other processes
+    /// Serve only the dashboard and the API, and leave queued and scheduled runs to other processes
     #[arg(long)]
     pub no_executor: bool,
-    /// Work on runs, and listen on no port
+    /// Only execute queued and scheduled runs, without listening on a port
     #[arg(long, conflicts_with = "no_executor")]
     pub executor_only: bool,
-    /// Whoever opens a page is signed in, and may switch between accounts that are named after the roles.
+    /// In the demo, every visitor is signed in, and can switch between accounts that are named after the roles.
     #[arg(skip)]
     pub is_demo: bool,
 }
@@ -36,19 +38,19 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     serve(globals, globals.watch()?, args).await
 }
 
-/// Until Ctrl-C or SIGTERM.
-pub async fn serve(globals: &Globals, config: Watched, args: Args) -> Outcome {
+/// Serves until the process receives Ctrl-C or SIGTERM.
+pub async fn serve(globals: &Globals, config: WatchedConfig, args: Args) -> Outcome {
     let shutdown = stop_on_signal("shutting down")?;
     let (is_up, when_up) = oneshot::channel();
     let front = async {
-        // If it fails, the executor's runs still end at a batch boundary.
+        // If this future fails, the guard requests a shutdown, so the executor's runs still stop between batches.
         let _stop = shutdown.drop_guard_ref();
         match args.executor_only {
             true => wait_without_dashboard(&config.current(), is_up, &shutdown).await,
             false => serve_dashboard(config.clone(), &args, is_up, &shutdown).await,
         }
     };
-    // A process that cannot listen, or cannot open the tracking tables, starts no run.
+    // A process that cannot listen on its port, or cannot open the tracking tables, must not start any run.
     let back = async {
         if when_up.await.is_ok() && !args.no_executor {
             executor::serve(config.clone(), job_logger(globals.clone()), shutdown.clone()).await;
@@ -60,7 +62,13 @@ pub async fn serve(globals: &Globals, config: Watched, args: Args) -> Outcome {
 fn job_logger(globals: Globals) -> executor::JobLogger {
     Box::new(move |config: &Config, job: &Job| {
         let own = (job.logging != config.logging).then(|| globals.logger(&job.logging))?;
-        own.inspect_err(|error| tracing::error!(job = job.name, "the site's logging is used instead: {error:#}")).ok()
+        own.inspect_err(|error| {
+            tracing::error!(
+                job = job.name,
+                "the job's logging settings cannot be used, so the top-level ones are used instead: {error:#}"
+            )
+        })
+        .ok()
     })
 }
 
@@ -72,18 +80,21 @@ async fn wait_without_dashboard(site: &Config, is_up: oneshot::Sender<()>, shutd
         return Err(no_tracking_tables(site, error));
     }
     is_up.send(()).ok();
-    print(format_args!("Executor: at work on the queue in {} on {}", site.job_schema, site.destination.endpoint))?;
+    print(format_args!(
+        "Executor: processing the run queue in {} on {}",
+        site.tracking.database, site.destination.endpoint
+    ))?;
     shutdown.cancelled().await;
     Ok(())
 }
 
 fn no_tracking_tables(site: &Config, error: impl std::fmt::Display) -> Failure {
-    Failure::new(Exit::Failure, format!("cannot open the tracking tables in {}: {error}", site.job_schema))
+    Failure::new(ExitCode::Failure, format!("cannot open the tracking tables in {}: {error}", site.tracking.database))
 }
 
 /// Prints the dashboard's address, and serves it until the shutdown.
 async fn serve_dashboard(
-    config: Watched,
+    config: WatchedConfig,
     args: &Args,
     is_up: oneshot::Sender<()>,
     shutdown: &CancellationToken,
@@ -105,14 +116,17 @@ async fn serve_dashboard(
     is_up.send(()).ok();
     print(format_args!("Dashboard: http://{}", dashboard.address()))?;
 
-    // Until the destination is up, the pages say that it is down.
+    // The dashboard is served while the destination is down, and its pages say so.
     let first_start = async {
         while prepared.as_ref().is_err_and(is_transient) {
             tokio::time::sleep(RETRY_AFTER).await;
             prepared = prepare(&store, &site, args.is_demo).await;
         }
         match prepared? {
-            Some(link) => print(format_args!("Create the first admin, once: {url}/setup?token={}", link.expose())),
+            Some(link) => print(format_args!(
+                "Create the first admin with this one-time link: {url}/setup?token={}",
+                link.expose()
+            )),
             None => Ok(()),
         }
     };
@@ -122,11 +136,11 @@ async fn serve_dashboard(
     Ok(())
 }
 
-/// Makes the tracking tables ready, and gives the secret of a setup link if there is no admin yet.
+/// Creates or upgrades the tracking tables. If there is no admin yet, returns the secret of a setup link.
 async fn prepare(store: &Store, site: &Config, is_demo: bool) -> Result<Option<Secret>, accounts::Error> {
     store.install().await?;
     store.open_accounts().await?;
-    store.record_rules(site, Origin::Dashboard).await?;
+    plan::record_rules(store, site, Origin::Dashboard).await?;
     let accounts = Accounts::new(store.clone());
     if is_demo {
         accounts.add_demo_users().await?;

@@ -1,25 +1,28 @@
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::{Exit, Failure, Outcome, print_error};
+use super::{Failure, Outcome, print_error};
+use crate::exit_code::ExitCode;
 
-/// Ctrl-C or SIGTERM cancels the token. A second one exits at once, which is as safe as any crash.
-pub fn stop_on_signal(what_follows: &'static str) -> std::io::Result<CancellationToken> {
+/// Returns a token that Ctrl-C or SIGTERM cancels. A second signal exits immediately, which is safe because a run can
+/// recover from a crash at any point.
+pub fn stop_on_signal(next_step: &'static str) -> std::io::Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let stop = CancellationToken::new();
     let trigger = stop.clone();
     tokio::spawn(async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-        print_error(format!("Graceful stop requested — {what_follows}"));
+        print_error(format!("Graceful stop requested — {next_step}"));
         trigger.cancel();
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-        print_error("Stopping at once. No row is lost: run the same command again to continue.");
-        std::process::exit(Exit::Stopped as i32);
+        print_error("Stopping immediately. No row is lost. Run the same command again to resume.");
+        std::process::exit(ExitCode::Stopped as i32);
     });
     Ok(stop)
 }
 
-/// For work that changes nothing. Ctrl-C or SIGTERM drops it, which also ends its statements on the servers.
+/// Runs read-only work until Ctrl-C or SIGTERM. A signal drops the future, which also cancels its statements on the
+/// servers.
 pub async fn interruptible<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     tokio::select! {
@@ -27,5 +30,5 @@ pub async fn interruptible<T>(work: impl Future<Output = Outcome<T>>) -> Outcome
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }
-    Err(Failure::new(Exit::Stopped, "interrupted, and nothing has changed"))
+    Err(Failure::new(ExitCode::Stopped, "interrupted. Nothing was changed"))
 }

@@ -1,13 +1,14 @@
-use super::{Exit, Failure, Globals, Outcome};
+use super::{Failure, Globals, Outcome};
+use crate::exit_code::ExitCode;
 use crate::suggest::{self, Request};
 
 /// Draft a job from the source's schema, and print it as a `jobs:` block
 #[derive(clap::Args)]
 pub struct Args {
-    /// The table whose rows the job selects
+    /// The table to archive rows from, which becomes the job's root_table
     #[arg(long, value_name = "TABLE")]
     root: String,
-    /// The SQL condition that selects them
+    /// The SQL condition that selects the rows to archive
     #[arg(long = "where", value_name = "SQL", allow_hyphen_values = true)]
     filter: String,
 }
@@ -17,7 +18,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let job = globals.job.clone().unwrap_or_else(|| format!("archive_{}", args.root));
     match suggest::suggest(&config, &Request { job, root: args.root, filter: args.filter }).await {
         Ok(suggestion) => globals.report(&suggestion, || &suggestion.yaml),
-        Err(suggest::Error::Request(why)) => Err(Failure::new(Exit::Usage, why)),
+        Err(suggest::Error::Request(why)) => Err(Failure::new(ExitCode::Usage, why)),
         Err(error) => Err(error.into()),
     }
 }

@@ -1,9 +1,9 @@
-//! Columns of text, and their numbers.
+//! Formats tables and numbers for the terminal.
 
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::HumanCount;
 
-/// Columns from the one at `numbers_from` on are set to the right.
+/// Formats a table. The columns from index `numbers_from` onward are right-aligned.
 pub fn columns(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>, numbers_from: usize) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);

@@ -2,8 +2,8 @@ use serde_json::json;
 
 use super::user::{refused, with_accounts};
 use super::{Globals, Outcome, table};
-use crate::store::Moment;
-use crate::store::credentials::CredentialKind;
+use crate::store::UtcTime;
+use crate::store::accounts::CredentialKind;
 
 /// Manage the API's bearer tokens
 #[derive(clap::Args)]
@@ -14,20 +14,20 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Print a new token that acts as a user; it is not shown again
+    /// Create a token that acts as a user, and print it. It cannot be shown again
     Add {
-        /// The user
+        /// The user that the token acts as
         name: String,
-        /// What the token is for
+        /// A description of what the token is used for
         #[arg(long, default_value = "", hide_default_value = true)]
         label: String,
-        /// Let it expire after so many days
+        /// Make the token expire after this many days. By default it never expires
         #[arg(long)]
         days: Option<u32>,
     },
-    /// List the live tokens
+    /// List the tokens that have not expired or been revoked
     List,
-    /// Revoke a token, by the id that `list` shows
+    /// Revoke a token, using the id that `token list` shows
     Revoke { id: i64 },
 }
 
@@ -38,9 +38,9 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
             globals.report(&json!({ "token": token.expose() }), || token.expose())
         }
         Action::List => {
-            let mut tokens = store.credentials(None).await?;
+            let mut tokens = store.credentials().list(None).await?;
             tokens.retain(|credential| credential.kind == CredentialKind::Token);
-            let when = |moment: Option<Moment>| moment.map_or("never".to_owned(), |moment| moment.to_string());
+            let when = |moment: Option<UtcTime>| moment.map_or("never".to_owned(), |moment| moment.to_string());
             let rows = tokens.iter().map(|token| {
                 vec![
                     token.id.to_string(),
@@ -56,7 +56,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
         }
         Action::Revoke { id } => {
             accounts.revoke(actor, id, None).await.map_err(refused)?;
-            globals.report(&json!({ "revoked": id }), || format!("Revoked {id}."))
+            globals.report(&json!({ "revoked": id }), || format!("Revoked token {id}."))
         }
     })
     .await

@@ -3,11 +3,12 @@ use std::io::{self, IsTerminal};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
-use super::{Exit, Failure, Globals, Outcome, table};
+use super::{Failure, Globals, Outcome, table};
 use crate::accounts::{self, Accounts, Role};
+use crate::exit_code::ExitCode;
 use crate::store::{Actor, Origin, Store};
 
-/// Manage who may use the dashboard and the API
+/// Manage the users of the dashboard and the API
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -19,34 +20,34 @@ enum Action {
     /// Add a user
     Add {
         name: String,
-        /// Each role may do all that the ones before it may
+        /// The user's role. Each role includes the permissions of the roles listed before it
         #[arg(long, value_parser = role(), default_value = "viewer")]
         role: Role,
-        /// Read the password from the first line of standard input, rather than ask for it
+        /// Read the password from the first line of standard input instead of prompting for it
         #[arg(long)]
         password_stdin: bool,
-        /// Give no password: the user can only use tokens
+        /// Create the user without a password, so that they can only use API tokens
         #[arg(long, conflicts_with = "password_stdin")]
         no_password: bool,
     },
     /// List the users
     List,
-    /// Give a user another role
+    /// Change a user's role
     SetRole {
         name: String,
         #[arg(value_parser = role())]
         role: Role,
     },
-    /// Give a user a new password, and end their sessions
+    /// Change a user's password, and sign them out everywhere
     SetPassword {
         name: String,
-        /// Read the password from the first line of standard input, rather than ask for it
+        /// Read the password from the first line of standard input instead of prompting for it
         #[arg(long)]
         password_stdin: bool,
     },
-    /// Shut a user out, and revoke their sessions and tokens for good
+    /// Prevent a user from signing in, and permanently revoke their sessions and tokens
     Disable { name: String },
-    /// Let a disabled user sign in again. Their old tokens stay revoked
+    /// Allow a disabled user to sign in again. Their old tokens stay revoked
     Enable { name: String },
 }
 
@@ -77,7 +78,7 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     .await
 }
 
-/// Does some work on the accounts, in the name of whoever runs the command.
+/// Opens the accounts and runs `work`, on behalf of the operating system user who ran the command.
 pub async fn with_accounts(globals: &Globals, work: impl AsyncFnOnce(&Store, &Accounts, &Actor) -> Outcome) -> Outcome {
     let store = Store::new(&globals.load()?);
     store.migrate().await?;
@@ -87,21 +88,21 @@ pub async fn with_accounts(globals: &Globals, work: impl AsyncFnOnce(&Store, &Ac
     outcome
 }
 
-/// Whoever runs the command.
+/// Returns the operating system user who ran the command.
 pub fn actor() -> Actor {
     Actor { name: whoami::username(), origin: Origin::Terminal }
 }
 
-/// Whatever the accounts refuse is bad usage.
+/// Treats every accounts error except a database error as a usage error.
 pub fn refused(error: accounts::Error) -> Failure {
     match error {
         accounts::Error::Database(error) => error.into(),
-        refusal => Failure::new(Exit::Usage, refusal.to_string()),
+        refusal => Failure::new(ExitCode::Usage, refusal.to_string()),
     }
 }
 
 async fn list(store: &Store, globals: &Globals) -> Outcome {
-    let users = store.users().await?;
+    let users = store.users().list().await?;
     globals.report(&json!({ "users": users }), || {
         let rows = users.iter().map(|user| {
             let state = if user.disabled { "disabled" } else { "enabled" };
@@ -116,11 +117,14 @@ fn read_password(from_stdin: bool) -> Outcome<String> {
         return Ok(io::stdin().lines().next().transpose()?.unwrap_or_default());
     }
     if !io::stdin().is_terminal() {
-        return Err(Failure::new(Exit::Usage, "there is no terminal to ask for the password on: add --password-stdin"));
+        return Err(Failure::new(
+            ExitCode::Usage,
+            "cannot prompt for a password because standard input is not a terminal. Use --password-stdin",
+        ));
     }
     let password = rpassword::prompt_password("Password: ")?;
-    if password != rpassword::prompt_password("The same again: ")? {
-        return Err(Failure::new(Exit::Usage, "the two passwords differ: nothing was changed"));
+    if password != rpassword::prompt_password("Repeat the password: ")? {
+        return Err(Failure::new(ExitCode::Usage, "the two passwords do not match. Nothing was changed"));
     }
     Ok(password)
 }

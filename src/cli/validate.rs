@@ -2,26 +2,27 @@ use futures_util::{StreamExt, stream};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Exit, Failure, Globals, Outcome};
+use super::{Failure, Globals, Outcome};
 use crate::config::Mode;
+use crate::exit_code::ExitCode;
 use crate::preflight::{self, Report, Scope};
 
-/// Each job's checks take one connection to either server.
-const JOBS_AT_ONCE: usize = 4;
+/// Limits the load, because each job's checks open their own connections to both servers.
+const MAX_CONCURRENT_JOBS: usize = 4;
 
-/// Check one job, or all, against both servers; changes nothing
+/// Check one job or all jobs against the source and the destination (read-only)
 #[derive(clap::Args)]
 pub struct Args {
-    /// The command to check for: archive, copy-only, purge or restore
+    /// The command to validate the job for: archive, copy-only, purge or restore
     #[arg(long, default_value = "archive", value_name = "COMMAND")]
     mode: Mode,
-    /// Accept the triggers that a run with this flag would accept
+    /// Validate for a run with --force-triggers, which allows triggers on the source to fire
     #[arg(long)]
     force_triggers: bool,
 }
 
 #[derive(Serialize)]
-struct Checked<'a> {
+struct JobResult<'a> {
     job: &'a str,
     mode: Mode,
     passed: bool,
@@ -35,17 +36,17 @@ pub async fn run(args: Args, globals: &Globals) -> Outcome {
     let scope = Scope { force_triggers: args.force_triggers, ..Scope::full(args.mode) };
     let checks = stream::iter(jobs).map(|job| async move {
         let report = preflight::check(config, job, scope).await;
-        Checked { job: &job.name, mode: scope.mode, passed: report.passed(), report }
+        JobResult { job: &job.name, mode: scope.mode, passed: report.passed(), report }
     });
-    let checked: Vec<_> = checks.buffered(JOBS_AT_ONCE).collect().await;
+    let checked: Vec<_> = checks.buffered(MAX_CONCURRENT_JOBS).collect().await;
     let passed = checked.iter().all(|job| job.passed);
     globals.report(&serde_json::json!({ "passed": passed, "jobs": checked }), || {
-        checked.iter().map(Checked::text).join("\n\n")
+        checked.iter().map(JobResult::text).join("\n\n")
     })?;
-    if passed { Ok(()) } else { Err(Failure::reported(Exit::Check)) }
+    if passed { Ok(()) } else { Err(Failure::reported(ExitCode::Check)) }
 }
 
-impl Checked<'_> {
+impl JobResult<'_> {
     fn text(&self) -> String {
         let verdict = format!("Job {} is {}ready for {}", self.job, if self.passed { "" } else { "NOT " }, self.mode);
         if self.report.findings.is_empty() { format!("{verdict}.") } else { format!("{verdict}.\n\n{}", self.report) }

@@ -1,4 +1,5 @@
-//! Typed values out of the YAML tree. A fault is noted and reading goes on, so that one try shows them all.
+//! Reads typed values from the YAML tree. Reading continues after a problem is recorded, so that the user sees all
+//! problems at once.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -9,46 +10,46 @@ use itertools::Itertools;
 
 use super::Problem;
 use super::yaml::{self, Entry, Node, Value};
-use crate::wording::nearest;
+use crate::wording::closest_match;
 
 const MAX_PROBLEMS: usize = 20;
 const MAX_SECONDS: f64 = 7.0 * 86_400.0;
 
-/// Each with the place of its node.
+/// The problems found so far, each with the index of its YAML node.
 #[derive(Default)]
-pub struct Faults(RefCell<Vec<(usize, Problem)>>);
+pub struct Problems(RefCell<Vec<(usize, Problem)>>);
 
-impl Faults {
-    pub fn located_in(self, text: &str) -> Vec<Problem> {
-        let locate = |(place, problem)| Problem { line: yaml::line_of(text, place), ..problem };
+impl Problems {
+    pub fn with_line_numbers(self, text: &str) -> Vec<Problem> {
+        let locate = |(node_index, problem)| Problem { line: yaml::line_of(text, node_index), ..problem };
         self.0.into_inner().into_iter().map(locate).sorted_by_key(|problem| problem.line).collect()
     }
 }
 
-/// A value, and the way to it.
+/// A value in the config file, and the path of keys that leads to it.
 #[derive(Clone)]
 pub struct Field<'a> {
     pub node: &'a Node,
     path: String,
-    place: usize,
-    faults: &'a Faults,
+    node_index: usize,
+    problems: &'a Problems,
 }
 
 impl<'a> Field<'a> {
-    pub fn root(node: &'a Node, faults: &'a Faults) -> Self {
-        Self { node, path: String::new(), place: node.place, faults }
+    pub fn root(node: &'a Node, problems: &'a Problems) -> Self {
+        Self { node, path: String::new(), node_index: node.index, problems }
     }
 
     pub fn report(&self, message: impl Into<String>) {
-        let mut faults = self.faults.0.borrow_mut();
+        let mut problems = self.problems.0.borrow_mut();
         let problem = Problem { line: None, key: self.path.clone(), message: message.into() };
-        // A site's setting is read again for each job, and an anchor for each alias.
-        if faults.len() < MAX_PROBLEMS && !faults.iter().any(|(_, known)| *known == problem) {
-            faults.push((self.place, problem));
+        // Skip duplicates: a top-level setting is read again for each job, and an anchor is read again for each alias.
+        if problems.len() < MAX_PROBLEMS && !problems.iter().any(|(_, known)| *known == problem) {
+            problems.push((self.node_index, problem));
         }
     }
 
-    pub fn refuse<T>(&self, message: impl Into<String>) -> Option<T> {
+    pub fn reject<T>(&self, message: impl Into<String>) -> Option<T> {
         self.report(message);
         None
     }
@@ -57,16 +58,20 @@ impl<'a> Field<'a> {
     pub fn text(&self) -> Option<&'a str> {
         match &self.node.value {
             Value::Scalar(text) => Some(text),
-            Value::Null => self.refuse("has no value: give it one"),
-            _ => self.refuse("takes one value, not a list or block; text that starts with [ or { needs quotes"),
+            Value::Null => self.reject("this has no value: give it one"),
+            _ => self.reject(
+                "this must be a single value, not a list or a block. If it is text that starts with [ or {, put it \
+                 in quotes",
+            ),
         }
     }
 
-    /// Reads it with `parse`, whose error says what is wanted. The message quotes the value, so this is not for secrets.
+    /// Reads the value with `parse`, whose error says what is expected. The message quotes the value, so do not use
+    /// this for secrets.
     pub fn parsed<T>(&self, parse: impl FnOnce(&'a str) -> Result<T, String>) -> Option<T> {
         let text = self.text()?;
         let shown: String = text.chars().take(80).collect();
-        parse(text.trim()).map_err(|wanted| self.report(format!("found {shown:?}; {wanted}"))).ok()
+        parse(text.trim()).map_err(|expected| self.report(format!("found {shown:?}; {expected}"))).ok()
     }
 
     pub fn flag(&self) -> Option<bool> {
@@ -77,12 +82,12 @@ impl<'a> Field<'a> {
         })
     }
 
-    pub fn whole<T: TryFrom<u64>>(&self, range: RangeInclusive<u64>) -> Option<T> {
+    pub fn integer<T: TryFrom<u64>>(&self, range: RangeInclusive<u64>) -> Option<T> {
         self.parsed(|text| {
-            // Where a point parts thousands, 1.000 is not one.
+            // 1.000 is rejected, because in some countries it means one thousand.
             let number = number(text).filter(|number| number.fract() == 0.0 && !text.ends_with(".000"));
-            let whole = number.map(|number| number as u64).filter(|whole| range.contains(whole));
-            whole.and_then(|whole| T::try_from(whole).ok()).ok_or_else(|| {
+            let integer = number.map(|number| number as u64).filter(|integer| range.contains(integer));
+            integer.and_then(|integer| T::try_from(integer).ok()).ok_or_else(|| {
                 format!("write a whole number from {} to {}, in digits only", range.start(), range.end())
             })
         })
@@ -97,7 +102,7 @@ impl<'a> Field<'a> {
         })
     }
 
-    /// One of a few words, in any capitals.
+    /// Reads one of the given words, ignoring case.
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
         self.parsed(|text| {
             let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text));
@@ -105,13 +110,13 @@ impl<'a> Field<'a> {
         })
     }
 
-    /// The items of a list. One item may stand without its list.
+    /// The items of a list. A single value counts as a list of one item.
     pub fn items(&self) -> Vec<Self> {
         let item = |(index, node): (usize, &'a Node)| Self {
             node,
             path: format!("{}[{}]", self.path, index + 1),
-            place: node.place,
-            faults: self.faults,
+            node_index: node.index,
+            problems: self.problems,
         };
         match &self.node.value {
             Value::Null => Vec::new(),
@@ -125,9 +130,9 @@ impl<'a> Field<'a> {
         let entries: &[Entry] = match &self.node.value {
             Value::Map(entries) => entries,
             Value::Null => &[],
-            _ => {
-                self.refuse("must be a block of `key: value` lines, with a space after each colon").unwrap_or_default()
-            }
+            _ => self
+                .reject("this must be a block of `key: value` lines, with a space after each colon")
+                .unwrap_or_default(),
         };
         let mut seen = HashSet::new();
         let mut fields = Vec::new();
@@ -142,7 +147,7 @@ impl<'a> Field<'a> {
         fields
     }
 
-    /// A block that takes these keys, and any that starts with `x-`.
+    /// Reads a block that accepts these keys, and any key that starts with `x-`.
     pub fn block(&self, keys: &[&'static str]) -> Block<'a> {
         let mut block = Block { field: Some(self.clone()), entries: self.entries(), misspelt: Vec::new() };
         let mut follows_secret = false;
@@ -150,48 +155,51 @@ impl<'a> Field<'a> {
             if keys.contains(key) || key.starts_with("x-") {
                 follows_secret = matches!(*key, "password" | "url");
             } else if follows_secret && matches!(field.node.value, Value::Null) {
-                // Between braces, a comma in a password makes a key of the rest.
-                Self { place: field.place, ..self.clone() }
-                    .report("a comma ends a value here: put the value in quotes");
+                // Between braces, YAML reads the part of a password after a comma as a key, so this key must not be
+                // printed.
+                Self { node_index: field.node_index, ..self.clone() }
+                    .report("between braces, YAML ends a value at the first comma: put the value in quotes");
             } else {
-                let meant = nearest(plain_start(key), keys.iter().copied());
-                block.misspelt.extend(meant);
-                field.report(unknown_key(key, meant, keys, self.path.is_empty()));
+                let suggestion = closest_match(safe_key_prefix(key), keys.iter().copied());
+                block.misspelt.extend(suggestion);
+                field.report(unknown_key(key, suggestion, keys, self.path.is_empty()));
             }
         }
         block
     }
 
     fn child(&self, key: &str, entry: &'a Entry) -> Self {
-        let path = format!("{}{}{}", self.path, if self.path.is_empty() { "" } else { "." }, plain_start(key));
-        Self { node: &entry.node, path, place: entry.place, faults: self.faults }
+        let path = format!("{}{}{}", self.path, if self.path.is_empty() { "" } else { "." }, safe_key_prefix(key));
+        Self { node: &entry.node, path, node_index: entry.index, problems: self.problems }
     }
 }
 
-/// A key up to its first odd character: `password:secret`, typed without a space, is all one key.
-fn plain_start(key: &str) -> &str {
+/// The part of a key that is safe to print, which ends at its first unusual character. YAML reads `password:secret`,
+/// typed without a space, as one key.
+fn safe_key_prefix(key: &str) -> &str {
     let end =
         key.char_indices().enumerate().find(|(n, (_, c))| *n == 80 || !(c.is_alphanumeric() || "_-.".contains(*c)));
     end.map_or(key, |(_, (at, _))| &key[..at])
 }
 
-fn unknown_key(key: &str, meant: Option<&str>, keys: &[&str], at_top: bool) -> String {
-    match (key, meant) {
+fn unknown_key(key: &str, suggestion: Option<&str>, keys: &[&str], is_top_level: bool) -> String {
+    match (key, suggestion) {
         ("replica" | "lag_threshold" | "check_interval", _) if !keys.contains(&"servers") => {
             "unknown key here; replicas and their lag are set in the `replication` block".to_owned()
         }
         ("where", _) if keys.contains(&"foreign_key") => {
-            "a relation takes no `where`: a related row goes because its parent goes. Filter the job's root, or use \
-             `match` for a polymorphic link"
+            "a relation cannot have a `where`, because related rows are always moved with their parent row. Put the \
+             condition in the job's `where`, or use `match` for a polymorphic relation"
                 .to_owned()
         }
-        (_, Some(meant)) if key != meant && plain_start(key) == meant => {
-            format!("write `{meant}: value`, with a colon and a space")
+        (_, Some(suggestion)) if key != suggestion && safe_key_prefix(key) == suggestion => {
+            format!("write `{suggestion}: value`, with a colon and a space")
         }
-        (_, Some(meant)) => format!("unknown key; did you mean `{meant}`?"),
+        (_, Some(suggestion)) => format!("unknown key; did you mean `{suggestion}`?"),
         (_, None) => {
-            let anchors = if at_top { ". A key that only holds anchors starts with `x-`" } else { "" };
-            format!("unknown key; check its indentation. The keys here are {}{anchors}", keys.join(", "))
+            let anchors =
+                if is_top_level { ". If the key only defines YAML anchors, start its name with `x-`" } else { "" };
+            format!("unknown key; check its indentation. The keys allowed here are {}{anchors}", keys.join(", "))
         }
     }
 }
@@ -200,22 +208,22 @@ fn number(text: &str) -> Option<f64> {
     text.replace('_', "").parse().ok().filter(|number: &f64| number.is_finite() && number.is_sign_positive())
 }
 
-/// A block whose keys have been checked. The default is one that the file leaves out.
+/// A block whose keys have been checked. The default value stands for a block that is not in the file.
 #[derive(Clone, Default)]
 pub struct Block<'a> {
     field: Option<Field<'a>>,
     entries: Vec<(&'a str, Field<'a>)>,
-    /// Keys that are missing only because of a slip that has been reported.
+    /// Keys that are missing only because they were misspelt. The misspelling has already been reported.
     misspelt: Vec<&'static str>,
 }
 
 impl<'a> Block<'a> {
-    /// Whether the file has the block, even empty.
+    /// Whether the file has the block, even an empty one.
     pub fn is_present(&self) -> bool {
         self.field.is_some()
     }
 
-    /// The key's value, where an empty string is one.
+    /// The key's value. An empty string counts as a value.
     pub fn given(&self, key: &str) -> Option<Field<'a>> {
         self.entry(key).filter(|field| !matches!(field.node.value, Value::Null)).cloned()
     }
@@ -229,7 +237,7 @@ impl<'a> Block<'a> {
         let found = self.get(key);
         let is_block = |field: &&Field| matches!(field.node.value, Value::Map(_) | Value::Null);
         match (&found, self.entry(key), self.field.as_ref().filter(is_block)) {
-            (None, Some(empty), _) => empty.report(format!("is empty: {remedy}")),
+            (None, Some(empty), _) => empty.report(format!("this is empty: {remedy}")),
             (None, None, Some(block)) if !self.misspelt.contains(&key) => {
                 block.report(format!("`{key}` is missing: {remedy}"))
             }

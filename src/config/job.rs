@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Filter, Logging, Mode, Review, Schedule, Setting, Window};
 
-/// A config entry, with the site's settings merged in.
+/// One entry under `jobs`, with the top-level settings merged in.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Job {
     pub name: String,
@@ -22,19 +22,20 @@ pub struct Job {
     pub logging: Logging,
     pub schedule: Option<Schedule>,
     pub window: Option<Window>,
-    /// Every inherited setting in force, and where it comes from.
+    /// The effective value of every setting that can be inherited, and where the value comes from.
     pub settings: Vec<Setting>,
-    /// The job's entry in the file, with aliases expanded. A job has no key that holds a secret.
+    /// The job's entry in the file, with aliases expanded. It is safe to show, because no key of a job contains a
+    /// secret.
     pub yaml: String,
 }
 
 impl Job {
-    /// A restore is asked for by someone who needs the rows now.
+    /// The window that applies in this mode. A restore ignores it, because whoever asks for one needs the rows at once.
     pub fn window_for(&self, mode: Mode) -> Option<&Window> {
         self.window.as_ref().filter(|_| mode != Mode::Restore)
     }
 
-    /// What decides which rows the job takes, as JSON. Pace and verification are not part of it.
+    /// The settings that decide which rows the job selects, as JSON. Speed limits and verification are not included.
     pub fn definition(&self) -> serde_json::Value {
         serde_json::json!({
             "root_table": self.root_table,
@@ -57,7 +58,7 @@ pub struct Relation {
     pub foreign_key: Vec<String>,
     /// The parent's columns, where they are not its primary key.
     pub references: Option<Vec<String>>,
-    /// Values that the child's columns must have, to complete a polymorphic link.
+    /// For a polymorphic relation: the values that other columns of the child row must have.
     #[serde(rename = "match")]
     pub matches: BTreeMap<String, String>,
     pub action: Action,
@@ -71,7 +72,8 @@ pub struct Relation {
 pub enum Action {
     #[default]
     Move,
-    /// A root stays while a row that is not leaving refers to its family through this relation.
+    /// A root row is skipped while a row that is not being moved refers, through this relation, to it or to one of its
+    /// related rows.
     Block,
 }
 
@@ -88,11 +90,11 @@ pub enum Dependency {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Processing {
-    /// Roots per batch. Unset, it adapts.
+    /// The number of root rows per batch. If it is not set, it is adjusted automatically.
     pub batch_size: Option<usize>,
-    /// The most rows in one DELETE.
+    /// The maximum number of rows in one DELETE.
     pub batch_delete_size: Option<usize>,
-    /// The pause between batches. Unset, the run paces itself by the source's load.
+    /// The pause between batches. If it is not set, the run adjusts its speed to the source's load.
     pub sleep: Option<Duration>,
     /// The pause for each DELETE statement, taken after the commit.
     pub delete_sleep: Duration,
@@ -103,7 +105,7 @@ pub struct Processing {
     pub max_family_rows: usize,
 }
 
-/// What a run does where the archive has another row under a key that it copies.
+/// What a run does when the archive already has a different row with the key of a row that it is copying.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum OnConflict {
     #[default]
@@ -118,7 +120,7 @@ pub struct Verification {
     pub skip: bool,
 }
 
-/// How a fresh copy is checked, from the weakest way to the strongest.
+/// How a newly copied row is verified, in order from the weakest method to the strongest.
 #[derive(
     Debug,
     Clone,
@@ -134,18 +136,18 @@ pub struct Verification {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Check {
+pub enum VerificationLevel {
     None,
     Count,
     Sha256,
 }
 
 impl Verification {
-    pub fn check(self) -> Check {
+    pub fn level(self) -> VerificationLevel {
         match self.method {
-            _ if self.skip => Check::None,
-            Method::Sha256 => Check::Sha256,
-            Method::Count => Check::Count,
+            _ if self.skip => VerificationLevel::None,
+            Method::Sha256 => VerificationLevel::Sha256,
+            Method::Count => VerificationLevel::Count,
         }
     }
 }

@@ -1,17 +1,15 @@
-//! From a file to a [`Config`].
+//! Turns a config file into a [`Config`].
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use itertools::Itertools;
 
-use super::field::{Block, Faults, Field};
-use super::read_database::Surroundings;
+use super::database::ReadContext;
+use super::field::{Block, Field, Problems};
+use super::file::read_file;
 use super::setting::Inheritance;
-use super::yaml::{self, MAX_BYTES};
 use super::{
-    Config, Error, Job, Logging, Problem, Processing, Replication, Review, Safety, Server, Verification, Webhook,
+    Config, Error, Job, Logging, Problem, Processing, Replication, Review, Safety, Server, Verification, Webhook, yaml,
 };
 use crate::mysql::derived_name;
 
@@ -34,80 +32,63 @@ impl Config {
         Self::from_file(path, &read_file(path)?, true)
     }
 
-    /// For what needs no server: secrets that are kept in variables and files stay empty.
+    /// For commands that connect to no server. Secrets that are kept in environment variables and files are left empty.
     pub fn load_without_secrets(path: &Path) -> Result<Self, Error> {
         Self::from_file(path, &read_file(path)?, false)
     }
 
-    /// `folder` is where `password_file`, `tls_ca` and `socket` start from.
+    /// Relative paths in `password_file`, `tls_ca` and `socket` start from `folder`.
     pub fn parse(text: &str, folder: &Path) -> Result<Self, Error> {
-        let surroundings = Surroundings { folder, fetch_secrets: true };
-        check(text, surroundings).map_err(|problems| Error::Invalid { file: "config".to_owned(), problems })
+        let context = ReadContext { folder, fetch_secrets: true };
+        check(text, context).map_err(|problems| Error::Invalid { file: "config".to_owned(), problems })
     }
 
     pub(super) fn from_file(path: &Path, text: &str, fetch_secrets: bool) -> Result<Self, Error> {
-        let surroundings = Surroundings { folder: path.parent().unwrap_or(path), fetch_secrets };
+        let context = ReadContext { folder: path.parent().unwrap_or(path), fetch_secrets };
         let invalid = |problems| Error::Invalid { file: path.display().to_string(), problems };
-        Ok(Self { file: std::path::absolute(path).ok(), ..check(text, surroundings).map_err(invalid)? })
+        Ok(Self { file: std::path::absolute(path).ok(), ..check(text, context).map_err(invalid)? })
     }
 }
 
-pub(super) fn read_file(path: &Path) -> Result<String, Error> {
-    read_text(path).map_err(|error| Error::Unreadable {
-        path: path.to_owned(),
-        cause: match error.kind() {
-            io::ErrorKind::NotFound => "there is no such file; name yours with --config".to_owned(),
-            _ => error.to_string(),
-        },
-    })
-}
-
-pub(super) fn read_text(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_BYTES {
-        return Err(io::Error::other("it is larger than 1 MiB, which is the limit"));
-    }
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed { Err(io::Error::other("it is not UTF-8: save it as UTF-8")) } else { Ok(text.into_owned()) }
-}
-
-fn check(text: &str, surroundings: Surroundings) -> Result<Config, Vec<Problem>> {
+fn check(text: &str, context: ReadContext) -> Result<Config, Vec<Problem>> {
     let tree = yaml::parse(text).map_err(|problem| vec![problem])?;
-    let faults = Faults::default();
-    let config = read(&Field::root(&tree, &faults).block(KEYS), surroundings);
-    let problems = faults.located_in(text);
+    let problems = Problems::default();
+    let config = read(&Field::root(&tree, &problems).block(KEYS), context);
+    let problems = problems.with_line_numbers(text);
     if problems.is_empty() { Ok(config) } else { Err(problems) }
 }
 
-fn read(site: &Block, surroundings: Surroundings) -> Config {
-    // GoArchive takes `job_schema` on the source too, where it has no effect.
-    let (source, _) = surroundings.database(site, "source", ["job_schema"]);
+fn read(site: &Block, context: ReadContext) -> Config {
+    // GoArchive also accepts `job_schema` under `source`, where it has no effect.
+    let (source, _) = context.database(site, "source", ["job_schema"]);
     let (destination, [job_schema, accounts_schema]) =
-        surroundings.database(site, "destination", ["job_schema", "accounts_schema"]);
+        context.database(site, "destination", ["job_schema", "accounts_schema"]);
     let job_schema = job_schema.unwrap_or_else(|| destination.endpoint.database.clone());
-    // The site's own settings are read as a job's would be, so that they are checked even where no job inherits them.
-    let mut own = Inheritance { job: site, site: &Block::default(), in_force: Vec::new() };
-    Processing::read(&mut own);
-    Verification::read(&mut own);
+    // The top-level settings are read in the same way as a job's, so that they are validated even if no job inherits
+    // them.
+    let mut top_level = Inheritance { job: site, site: &Block::default(), effective: Vec::new() };
+    Processing::read(&mut top_level);
+    Verification::read(&mut top_level);
     let jobs = site.given("jobs").map(|field| field.entries()).unwrap_or_default();
-    // GoArchive's `archiver_job` ignores capitals, so the two would share one ledger under two locks.
+    // GoArchive's `archiver_job` table ignores case, so the two jobs would share one batch history but take different
+    // locks.
     for (_, field) in jobs.iter().duplicates_by(|(name, _)| name.to_lowercase()) {
-        field.report("another job has this name in other capitals: rename one of the two");
+        field.report("another job has this name, apart from upper and lower case: rename one of the two");
     }
     Config {
         file: None,
-        // Not the other way round, since a grant on `archive%` must not reach it.
+        // The job schema's name comes last, so that a grant on a pattern such as `archive%` does not cover the
+        // accounts.
         accounts_schema: accounts_schema.unwrap_or_else(|| derived_name("rowferry_accounts_", &job_schema, "")),
-        job_schema,
+        tracking: destination.endpoint.with_database(&job_schema),
         source,
         destination,
         safety: Safety::read(site),
-        replication: Replication::read(site, surroundings),
-        logging: Logging::read(&mut own),
+        replication: Replication::read(site, context),
+        logging: Logging::read(&mut top_level),
         server: Server::read(site),
-        review: Review::read(&mut own),
-        notifications: site.items("notifications").iter().map(|field| Webhook::read(field, surroundings)).collect(),
+        review: Review::read(&mut top_level),
+        notifications: site.items("notifications").iter().map(|field| Webhook::read(field, context)).collect(),
         jobs: jobs.iter().filter_map(|(name, field)| Some((name.to_string(), Job::read(name, field, site)?))).collect(),
     }
 }

@@ -6,10 +6,10 @@ use super::setting::Inheritance;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Logging {
     pub level: LogLevel,
-    /// Unset: text on a terminal, else JSON.
+    /// If it is not set, the format is text on a terminal and JSON elsewhere.
     pub format: Option<LogFormat>,
     pub output: LogOutput,
-    /// A file is not echoed to standard output.
+    /// Whether logs that go to a file are kept off standard output.
     pub file_only: bool,
 }
 
@@ -45,7 +45,7 @@ impl Logging {
         let formats = [("text", LogFormat::Text), ("json", LogFormat::Json)];
         let logging = Self {
             level: layers.read("level", "info", |field| field.choice(&levels)).unwrap_or_default(),
-            format: layers.read("format", "text on a terminal, else json", |field| field.choice(&formats)),
+            format: layers.read("format", "text on a terminal, otherwise json", |field| field.choice(&formats)),
             output: match layers.read("output", "stdout", Field::text) {
                 None | Some("stdout") => LogOutput::Stdout,
                 Some("stderr") => LogOutput::Stderr,
@@ -53,9 +53,9 @@ impl Logging {
             },
             file_only: layers.read("file_only", "false", Field::flag).unwrap_or(false),
         };
-        let asks_for_a_file = layers.job.get("file_only").filter(|_| logging.file_only);
-        if let Some(field) = asks_for_a_file.filter(|_| !matches!(logging.output, LogOutput::File(_))) {
-            field.report("is true, but `output` is not a file: give `output` a path");
+        let file_only = layers.job.get("file_only").filter(|_| logging.file_only);
+        if let Some(field) = file_only.filter(|_| !matches!(logging.output, LogOutput::File(_))) {
+            field.report("this is true, but `output` is not a file: set `output` to the path of a log file");
         }
         logging
     }

@@ -1,14 +1,16 @@
-//! The config file: read, checked, and with every default filled in.
+//! Reads and validates the config file, and fills in every default. In this module, `site` means the top level of the
+//! file, whose settings every job inherits.
 
+mod database;
 mod error;
 mod field;
+mod file;
 mod filter;
 mod job;
 mod load;
 mod logging;
 mod mode;
 mod notifications;
-mod read_database;
 mod read_job;
 mod read_relations;
 mod replication;
@@ -22,17 +24,18 @@ mod watched;
 mod window;
 mod yaml;
 
+pub use database::Database;
 pub use error::{Error, Problem};
 pub use filter::{Comparison, Filter, Form, Operand, Select, Subquery};
-pub use job::{Action, Check, Dependency, Job, Method, OnConflict, Processing, Relation, Verification};
+pub use job::{Action, Dependency, Job, Method, OnConflict, Processing, Relation, Verification, VerificationLevel};
 pub use logging::{LogFormat, LogLevel, LogOutput, Logging};
 pub use mode::Mode;
-pub use notifications::{Occasion, Webhook};
+pub use notifications::{Webhook, WebhookEvent};
 pub use read_relations::is_name;
 pub use replication::{Replica, Replication};
 pub use review::Review;
 pub use schedule::Schedule;
 pub use setting::{Setting, SettingOrigin};
-pub use site::{Config, Database, Safety, Server};
-pub use watched::Watched;
+pub use site::{Config, Safety, Server};
+pub use watched::WatchedConfig;
 pub use window::Window;

@@ -21,7 +21,7 @@ pub enum Mode {
     Archive,
     CopyOnly,
     Purge,
-    /// An archive run in the other direction: it copies to the source and deletes from the archive.
+    /// The reverse of archive: it copies rows to the source and deletes them from the archive.
     Restore,
 }
 
@@ -43,8 +43,8 @@ impl Mode {
         matches!(self, Self::Archive | Self::Purge)
     }
 
-    /// What it has done to rows, as the first word of a sentence.
-    pub fn done(self) -> &'static str {
+    /// The mode as a verb in the past tense, capitalized to start a sentence.
+    pub fn past_tense(self) -> &'static str {
         match self {
             Self::Archive => "Archived",
             Self::CopyOnly => "Copied",

@@ -1,4 +1,4 @@
-//! Reads a job's relations, and holds them to the rules that make them one graph.
+//! Reads a job's relations, and checks that they form one consistent graph.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -9,7 +9,7 @@ use super::{Action, Dependency, Relation};
 
 const KEYS: &[&str] =
     &["table", "primary_key", "foreign_key", "dependency_type", "references", "match", "action", "relations"];
-/// Each level takes two of the 128 that the YAML and JSON readers allow.
+/// The YAML and JSON parsers allow 128 levels of nesting, and each level of relations uses two.
 const MAX_DEPTH: usize = 60;
 const MAX_RELATIONS: usize = 2000;
 
@@ -19,7 +19,7 @@ pub fn read(job: &Block, root_table: Option<&str>, primary_key: Option<&[String]
     reader.relations_of(job, root_table, primary_key, 1)
 }
 
-/// Whether a job can name a table or column so.
+/// Whether the text is allowed as the name of a table or column in a job.
 pub fn is_name(text: &str) -> bool {
     text.chars().all(|c| c.is_alphanumeric() || c == '_') && (1..=64).contains(&text.chars().count())
 }
@@ -37,8 +37,8 @@ pub fn name(field: &Field) -> Option<String> {
 pub fn columns(field: &Field) -> Option<Vec<String>> {
     let columns: Vec<_> = field.items().iter().map(name).collect::<Option<_>>()?;
     match columns.iter().duplicates_by(|column| column.to_lowercase()).next() {
-        Some(column) => field.refuse(format!("lists `{column}` twice: keep one")),
-        None if columns.is_empty() => field.refuse("is an empty list: name the columns"),
+        Some(column) => field.reject(format!("the column `{column}` is listed twice: remove one")),
+        None if columns.is_empty() => field.reject("this list is empty: name at least one column"),
         None => Some(columns),
     }
 }
@@ -46,7 +46,7 @@ pub fn columns(field: &Field) -> Option<Vec<String>> {
 #[derive(Default)]
 struct Reader {
     primary_keys: HashMap<String, Vec<String>>,
-    /// The own relations of each table that has some.
+    /// The relations declared under each table that has any.
     declared: HashMap<String, Vec<Relation>>,
     count: usize,
 }
@@ -64,18 +64,19 @@ impl Reader {
         self.count += items.len();
         if !items.is_empty() && (depth > MAX_DEPTH || self.count > MAX_RELATIONS) {
             block.report(format!(
-                "a job has at most {MAX_RELATIONS} relations, nested at most {MAX_DEPTH} deep: split it"
+                "a job can have at most {MAX_RELATIONS} relations, nested at most {MAX_DEPTH} deep: split it into \
+                 several jobs"
             ));
             return Vec::new();
         }
         let relations: Vec<_> = items.iter().filter_map(|item| self.relation(item, key, depth)).collect();
-        // The same list again, as an alias gives, says nothing new.
+        // Repeating the same list, as a YAML alias does, is allowed.
         if let Some(table) = table.filter(|_| !relations.is_empty())
             && *self.declared.entry(table.to_owned()).or_insert_with(|| relations.clone()) != relations
         {
             list.report(format!(
-                "`{table}` has other relations under another of its appearances: declare them all under one, and they \
-                 hold for every appearance"
+                "`{table}` appears more than once in this job, with different `relations`: declare them all under \
+                 one of its entries, and they apply wherever the table appears"
             ));
         }
         relations
@@ -92,7 +93,8 @@ impl Reader {
         let action = block.get("action").and_then(|field| field.choice(&actions)).unwrap_or_default();
         if action == Action::Block && !block.items("relations").is_empty() {
             block.report(
-                "has `action: block` and `relations`, but moves no row for them to follow: remove one of the two",
+                "a relation with `action: block` moves no rows, so it cannot have `relations` of its own: remove \
+                 either `action: block` or `relations`",
             );
         }
         let kinds = [("1-1", Dependency::OneToOne), ("1-N", Dependency::OneToMany)];
@@ -115,7 +117,8 @@ impl Reader {
         if *first != key {
             let (key, first) = (key.join(", "), first.join(", "));
             field.report(format!(
-                "is ({key}) here, but ({first}) where `{table}` first appears: give the same each time"
+                "the primary key is ({key}) here, but ({first}) where `{table}` first appears: give the same key \
+                 each time"
             ));
         }
         Some(key)
@@ -127,8 +130,8 @@ fn foreign_key(block: &Block, referenced: Option<&[String]>) -> Option<Vec<Strin
     let key = columns(&field)?;
     if let Some(referenced) = referenced.filter(|referenced| referenced.len() != key.len()) {
         field.report(format!(
-            "({}) cannot refer to the parent's ({}): list one column for each, in the same order, or name the parent's \
-             columns in `references`",
+            "({}) cannot refer to the parent's ({}): list one column for each of the parent's, in the same order, or \
+             name the parent's columns in `references`",
             key.join(", "),
             referenced.join(", ")
         ));
@@ -139,7 +142,8 @@ fn foreign_key(block: &Block, referenced: Option<&[String]>) -> Option<Vec<Strin
 fn matches(field: &Field) -> BTreeMap<String, String> {
     let pair = |(column, value): (&str, Field)| {
         if !is_name(column) {
-            return value.refuse("write `column: value`, with a column's name of letters, digits and underscores");
+            return value
+                .reject("write `column: value`, where the column's name has only letters, digits and underscores");
         }
         Some((column.to_owned(), value.text()?.to_owned()))
     };

@@ -1,18 +1,18 @@
 use std::time::Duration;
 
+use super::database::{ENDPOINT_KEYS, ReadContext};
 use super::field::{Block, Field};
-use super::read_database::{ENDPOINT_KEYS, Surroundings};
 use crate::mysql::Endpoint;
 
-/// The replicas whose lag holds a run.
+/// The replicas that a run monitors. The run waits while one of them lags.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Replication {
     pub enabled: bool,
     /// `seconds_behind_source_within`
     pub max_lag: Duration,
-    /// The time between checks while a replica holds the run.
+    /// The time between checks while the run is waiting for a replica.
     pub check_interval: Duration,
-    /// How long a good reading is trusted.
+    /// How long the result of a successful check is reused.
     pub cache_ttl: Duration,
     pub servers: Vec<Replica>,
 }
@@ -20,12 +20,12 @@ pub struct Replication {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Replica {
     pub endpoint: Endpoint,
-    /// None listed means all. The default channel's name is empty.
+    /// The channels to monitor. An empty list means all of them. The default channel's name is an empty string.
     pub channels: Vec<String>,
 }
 
 impl Replication {
-    pub(super) fn read(site: &Block, surroundings: Surroundings) -> Self {
+    pub(super) fn read(site: &Block, context: ReadContext) -> Self {
         let keys = ["enabled", "seconds_behind_source_within", "check_interval", "cache_ttl", "servers"];
         let block = site.block("replication", &keys);
         let seconds = |key, default| block.get(key).and_then(|f| f.seconds()).unwrap_or(Duration::from_secs(default));
@@ -34,27 +34,27 @@ impl Replication {
             max_lag: seconds("seconds_behind_source_within", 10),
             check_interval: seconds("check_interval", 5),
             cache_ttl: seconds("cache_ttl", 15),
-            servers: block.items("servers").iter().map(|field| Replica::read(field, surroundings)).collect(),
+            servers: block.items("servers").iter().map(|field| Replica::read(field, context)).collect(),
         };
         if replication.enabled && replication.servers.is_empty() {
-            block.report("is enabled, but has no `servers`: list the replicas to watch");
+            block.report("this block is enabled, but has no `servers`: list the replicas to monitor");
         }
         if let Some(field) =
             block.get("check_interval").filter(|_| replication.enabled && replication.check_interval.is_zero())
         {
-            field.report("is 0: write the seconds between two checks, such as 5");
+            field.report("this cannot be 0: write the number of seconds between two checks, such as 5");
         }
         replication
     }
 }
 
 impl Replica {
-    fn read(field: &Field, surroundings: Surroundings) -> Self {
+    fn read(field: &Field, context: ReadContext) -> Self {
         let block = field.block(&[ENDPOINT_KEYS, &["type", "channels"]].concat());
         if let Some(kind) = block.get("type") {
             kind.choice(&[("async", ())]);
         }
         let channels = block.items("channels").iter().filter_map(Field::text).map(str::to_owned).collect();
-        Self { endpoint: surroundings.endpoint(&block), channels }
+        Self { endpoint: context.endpoint(&block), channels }
     }
 }

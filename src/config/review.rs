@@ -9,8 +9,9 @@ pub struct Review {
     pub purge_approvals: u32,
     pub archive_approvals: u32,
     pub expires_after: Duration,
-    /// The site or the job has a `review` block, so the command line is bound as well as the dashboard and the API.
-    pub binds_terminal: bool,
+    /// Whether the rules apply to the command line as well as to the dashboard and the API. They do if the job or the
+    /// top level of the file has a `review` block.
+    pub applies_to_cli: bool,
 }
 
 impl Review {
@@ -31,12 +32,12 @@ impl Review {
             })
         };
         Self {
-            purge_approvals: layers.read("purge_approvals", "1", |field| field.whole(0..=100)).unwrap_or(1),
-            archive_approvals: layers.read("archive_approvals", "0", |field| field.whole(0..=100)).unwrap_or(0),
+            purge_approvals: layers.read("purge_approvals", "1", |field| field.integer(0..=100)).unwrap_or(1),
+            archive_approvals: layers.read("archive_approvals", "0", |field| field.integer(0..=100)).unwrap_or(0),
             expires_after: Duration::from_secs_f64(
                 3600.0 * layers.read("expires_after_hours", "168", hours).unwrap_or(168.0),
             ),
-            binds_terminal: layers.job.is_present() || layers.site.is_present(),
+            applies_to_cli: layers.job.is_present() || layers.site.is_present(),
         }
     }
 }

@@ -1,13 +1,13 @@
-//! Settings that a job inherits from the site and may override, key by key.
+//! Settings that a job inherits from the top level of the config file, and may override key by key.
 
 use serde::Serialize;
 
 use super::field::{Block, Field};
 
-/// A setting in force for a job, as people read it.
+/// A setting that applies to a job, with its value as text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Setting {
-    /// With its block: `processing.batch_size`.
+    /// The key with the name of its block, such as `processing.batch_size`.
     pub key: String,
     pub value: String,
     pub origin: SettingOrigin,
@@ -22,39 +22,40 @@ pub enum SettingOrigin {
     Job,
 }
 
-/// One block of a job, laid over the site's block of the same name.
-pub(super) struct Layers<'a, 's> {
+/// One block of a job, together with the top-level block of the same name that it overrides.
+pub(super) struct LayeredBlock<'a, 's> {
     name: &'static str,
     pub job: Block<'a>,
     pub site: Block<'a>,
-    in_force: &'s mut Vec<Setting>,
+    effective: &'s mut Vec<Setting>,
 }
 
-/// The blocks that hold such layers, and the settings read from them so far.
+/// A job's block and the top level of the file, with the settings that have been read from them so far.
 pub(super) struct Inheritance<'a, 'b> {
     pub job: &'b Block<'a>,
     pub site: &'b Block<'a>,
-    pub in_force: Vec<Setting>,
+    pub effective: Vec<Setting>,
 }
 
 impl<'a> Inheritance<'a, '_> {
-    pub fn layers(&mut self, name: &'static str, keys: &[&'static str]) -> Layers<'a, '_> {
-        Layers {
+    pub fn layers(&mut self, name: &'static str, keys: &[&'static str]) -> LayeredBlock<'a, '_> {
+        LayeredBlock {
             name,
             job: self.job.block(name, keys),
             site: self.site.block(name, keys),
-            in_force: &mut self.in_force,
+            effective: &mut self.effective,
         }
     }
 }
 
-impl<'a> Layers<'a, '_> {
-    /// The setting in force. `default` says what holds where neither layer has it.
+impl<'a> LayeredBlock<'a, '_> {
+    /// Reads the value that applies to the job. `default` describes, for display, what happens if neither block sets
+    /// it.
     pub fn read<T>(&mut self, key: &str, default: &str, read: impl FnOnce(&Field<'a>) -> Option<T>) -> Option<T> {
         self.read_with(Block::get, key, default, read)
     }
 
-    /// As [`Self::read`], for a setting that a job turns off with an empty string.
+    /// Like [`Self::read`], for a setting that a job can turn off with an empty string.
     pub fn read_text(&mut self, key: &str, default: &str) -> Option<&'a str> {
         self.read_with(Block::given, key, default, Field::text).filter(|text| !text.is_empty())
     }
@@ -72,7 +73,7 @@ impl<'a> Layers<'a, '_> {
             (None, None) => (None, SettingOrigin::Default),
         };
         let value = field.as_ref().and_then(Field::text).filter(|text| !text.is_empty()).unwrap_or(default);
-        self.in_force.push(Setting { key: format!("{}.{key}", self.name), value: value.to_owned(), origin });
+        self.effective.push(Setting { key: format!("{}.{key}", self.name), value: value.to_owned(), origin });
         read(&field?)
     }
 }

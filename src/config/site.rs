@@ -6,9 +6,9 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::field::Block;
-use super::{Error, Job, Logging, Replication, Review, Webhook};
+use super::{Database, Error, Job, Logging, Replication, Review, Webhook};
 use crate::mysql::Endpoint;
-use crate::wording::nearest;
+use crate::wording::closest_match;
 
 /// A config file that has been read and checked, with every default filled in.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,26 +17,19 @@ pub struct Config {
     pub file: Option<PathBuf>,
     pub source: Database,
     pub destination: Database,
-    /// The schema on the destination server that holds the tracking tables.
-    pub job_schema: String,
-    /// The schema there that holds users, sessions and tokens.
+    /// The server and schema of the tracking tables. A config file puts them on the destination server.
+    pub tracking: Endpoint,
+    /// The schema on the destination server that contains users, sessions and tokens.
     pub accounts_schema: String,
     pub safety: Safety,
     pub replication: Replication,
-    /// The site's own. A job's is in [`Job::logging`].
+    /// The top-level settings. Those that apply to a job are in [`Job::logging`].
     pub logging: Logging,
     pub server: Server,
-    /// The site's own. What binds a job is [`Job::review`].
+    /// The top-level settings. Those that apply to a job are in [`Job::review`].
     pub review: Review,
     pub notifications: Vec<Webhook>,
     pub jobs: IndexMap<String, Job>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Database {
-    pub endpoint: Endpoint,
-    pub max_connections: u32,
-    pub max_idle_connections: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,18 +42,18 @@ pub struct Safety {
 pub struct Server {
     /// `HOST:PORT`
     pub listen: String,
-    /// Where people reach the dashboard, with no slash at the end.
+    /// The URL at which users open the dashboard, with no slash at the end.
     pub public_url: Option<String>,
 }
 
 impl Config {
-    /// The job of that name, in any capitals: GoArchive folds names to lower case.
+    /// Finds a job by name. Case is ignored, because GoArchive converts job names to lower case.
     pub fn job(&self, name: &str) -> Result<&Job, Error> {
-        let alike = || self.jobs.values().find(|job| job.name.to_lowercase() == name.to_lowercase());
-        self.jobs.get(name).or_else(alike).ok_or_else(|| Error::UnknownJob {
+        let ignoring_case = || self.jobs.values().find(|job| job.name.to_lowercase() == name.to_lowercase());
+        self.jobs.get(name).or_else(ignoring_case).ok_or_else(|| Error::UnknownJob {
             name: name.to_owned(),
-            remedy: match nearest(name, self.jobs.keys().map(String::as_str)) {
-                Some(meant) => format!("did you mean {meant:?}?"),
+            remedy: match closest_match(name, self.jobs.keys().map(String::as_str)) {
+                Some(suggestion) => format!("did you mean {suggestion:?}?"),
                 None => self.job_names(),
             },
         })
@@ -70,17 +63,12 @@ impl Config {
     pub fn job_names(&self) -> String {
         match self.jobs.len() {
             0 => "the config has no jobs".to_owned(),
-            1..=20 => format!("the config has {}", self.jobs.keys().join(", ")),
+            1..=20 => format!("the jobs in the config are {}", self.jobs.keys().join(", ")),
             count => format!("`rowferry list-jobs` shows the config's {count} jobs"),
         }
     }
 
-    /// The destination server, with the tracking schema as its default.
-    pub fn tracking(&self) -> Endpoint {
-        self.destination.endpoint.with_database(&self.job_schema)
-    }
-
-    /// The command that makes a job's archive tables. It names this file, so that it can be pasted in any folder.
+    /// The command that creates a job's archive tables. It names this config file, so that it works from any directory.
     pub fn prepare_command(&self, job: &str) -> String {
         let file = self.file.iter().flat_map(|file| ["-c", file.to_str().unwrap_or("FILE")]);
         shlex::try_join(["rowferry", "prepare", "--job", job, "--apply"].into_iter().chain(file)).unwrap_or_default()
@@ -96,10 +84,10 @@ impl Config {
         Self { destination: Database { endpoint, ..self.destination.clone() }, ..self.clone() }
     }
 
-    /// A digest of all that a page shows before a run of the job is confirmed.
+    /// A hash of the settings that the confirmation page shows before a run of the job starts.
     pub fn fingerprint(&self, job: &Job) -> String {
-        let places = [&self.source, &self.destination].map(|side| side.endpoint.place());
-        let parts = format!("{} {places:?} {} {:?}", job.fingerprint(), job.verification.check(), job.on_conflict);
+        let places = [&self.source, &self.destination].map(|side| side.endpoint.location());
+        let parts = format!("{} {places:?} {} {:?}", job.fingerprint(), job.verification.level(), job.on_conflict);
         hex::encode(Sha256::digest(parts))
     }
 }
@@ -132,7 +120,8 @@ impl Server {
             {
                 Some(url.as_str().trim_end_matches('/').to_owned())
             }
-            _ => field.refuse("write an address such as https://rowferry.example.com, with no account in it"),
+            _ => field
+                .reject("write an address such as https://rowferry.example.com, with no user name or password in it"),
         });
         let listen = block.get("listen").and_then(|field| field.parsed(address));
         Self { listen: listen.unwrap_or_else(|| "127.0.0.1:8080".to_owned()), public_url }

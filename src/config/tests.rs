@@ -1,4 +1,4 @@
-//! The config as people type and save it.
+//! Tests of config files as people type and save them.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -7,31 +7,31 @@ use jiff::Timestamp;
 
 use super::*;
 
-const SITE: &str = "source: {host: a, user: u, database: app}\ndestination: {host: b, user: u, database: archive}\n";
+const SERVERS: &str = "source: {host: a, user: u, database: app}\ndestination: {host: b, user: u, database: archive}\n";
 const JOB: &str = "jobs:\n  j:\n    root_table: t\n    primary_key: id\n    where: 1=1\n";
 
 fn parse(text: &str) -> Result<Config, Error> {
     Config::parse(text, Path::new("."))
 }
 
-/// The job, with these lines after its own.
+/// Parses the test job, with these lines added after it.
 fn job(more: &str) -> Job {
-    parse(&format!("{SITE}{JOB}{more}")).unwrap().jobs["j"].clone()
+    parse(&format!("{SERVERS}{JOB}{more}")).unwrap().jobs["j"].clone()
 }
 
-fn complaint(more: &str) -> String {
-    parse(&format!("{SITE}{JOB}{more}")).expect_err(more).to_string()
+fn error_for(more: &str) -> String {
+    parse(&format!("{SERVERS}{JOB}{more}")).expect_err(more).to_string()
 }
 
 fn with_password(typed: &str) -> Result<Config, Error> {
     parse(&format!(
         "source:\n  host: a\n  user: u\n  password: {typed}\n  database: d\n{}",
-        SITE.split_once('\n').unwrap().1
+        SERVERS.split_once('\n').unwrap().1
     ))
 }
 
 #[test]
-fn the_example_loads_and_reads_alike_as_windows_saves_it() {
+fn the_example_loads_the_same_in_windows_encodings() {
     let text = include_str!("../../rowferry.example.yaml");
     let config = parse(text).unwrap();
     assert_eq!(config.replication.servers[0].endpoint.user, "archiver");
@@ -57,7 +57,7 @@ fn a_password_is_taken_as_typed() {
 }
 
 #[test]
-fn no_error_holds_a_password() {
+fn no_error_contains_a_password() {
     let mut errors =
         ["!hunter2", "*hunter2", "&hunter2", "@hunter2", "{hunter2}", "[hunter2]", "!!int hunter2", "hunter2: x"]
             .map(|typed| with_password(typed).expect_err(typed).to_string())
@@ -74,10 +74,11 @@ fn no_error_holds_a_password() {
         "{host: 'u:hunter2@a', user: u, database: d}",
         "mysql://u:hunter2@a/d",
     ] {
-        errors
-            .push(parse(&SITE.replacen("{host: a, user: u, database: app}", source, 1)).expect_err(source).to_string());
+        errors.push(
+            parse(&SERVERS.replacen("{host: a, user: u, database: app}", source, 1)).expect_err(source).to_string(),
+        );
     }
-    errors.push(complaint("notifications: [{url: hooks.example/hunter2}]"));
+    errors.push(error_for("notifications: [{url: hooks.example/hunter2}]"));
     assert!(errors.iter().all(|error| !error.contains("hunter2")), "{errors:#?}");
 }
 
@@ -85,15 +86,16 @@ fn no_error_holds_a_password() {
 fn a_secret_comes_from_a_file_beside_the_config_or_from_the_environment() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("pw"), " a b \r\n").unwrap();
-    let text =
-        SITE.replace("app}", "app, password_file: pw}").replace("archive}", "archive, password_env: CARGO_PKG_NAME}");
+    let text = SERVERS
+        .replace("app}", "app, password_file: pw}")
+        .replace("archive}", "archive, password_env: CARGO_PKG_NAME}");
     let config = Config::parse(&text, folder.path()).unwrap();
     assert_eq!(config.source.endpoint.password.expose(), " a b ");
     assert_eq!(config.destination.endpoint.password.expose(), "rowferry");
 }
 
 #[test]
-fn a_fault_is_told_with_its_line_key_and_remedy() {
+fn a_problem_is_reported_with_its_line_key_and_remedy() {
     for (more, expected) in [
         ("    relatons: []", "line 8: jobs.j.relatons: unknown key; did you mean `relations`?"),
         ("    where: 2=2", "line 8: jobs.j.where: this key is repeated"),
@@ -106,13 +108,13 @@ fn a_fault_is_told_with_its_line_key_and_remedy() {
         ("verification: {method: md5}", "write sha256 or count"),
         ("replica: {}", "`replication` block"),
         ("replication: {enabled: true}", "no `servers`"),
-        ("logging: {file_only: true}", "give `output` a path"),
-        ("defaults: &d {}", "starts with `x-`"),
+        ("logging: {file_only: true}", "set `output` to the path"),
+        ("defaults: &d {}", "start its name with `x-`"),
         (
             "    relations:\n      - {table: c, primary_key: id}",
             "line 9: jobs.j.relations[1]: `foreign_key` is missing",
         ),
-        ("    relations: [{table: c, primary_key: id, foreign_key: f, where: a}]", "a relation takes no `where`"),
+        ("    relations: [{table: c, primary_key: id, foreign_key: f, where: a}]", "a relation cannot have a `where`"),
         ("    relations: [{table: db.c, primary_key: id, foreign_key: f}]", "no schema"),
         (
             "    relations: [{table: c, primary_key: id, foreign_key: [a, b]}]",
@@ -120,21 +122,25 @@ fn a_fault_is_told_with_its_line_key_and_remedy() {
         ),
         ("    relations: [{table: t, primary_key: no, foreign_key: f}]", "is (no) here, but (id)"),
         ("    relations: [{table: c, primary_key: [a, A], foreign_key: f}]", "twice"),
-        ("    schedule: {cron: '0 2 30 2 *'}", "never comes"),
+        ("    schedule: {cron: '0 2 30 2 *'}", "never occurs"),
         ("    schedule: {cron: '@daily', time_zone: Berlin}", "such as Europe/Berlin"),
         ("    window: {hours: '2:00-2:00'}", "a different end"),
         ("\tlogging: {}", "line 8"),
     ] {
-        let told = complaint(more);
-        assert!(told.contains(expected) && told.lines().count() == 1, "{more}\n{told}");
+        let message = error_for(more);
+        assert!(message.contains(expected) && message.lines().count() == 1, "{more}\n{message}");
     }
 }
 
 #[test]
-fn all_faults_are_told_at_once_and_a_slip_is_told_only_once() {
-    let told = parse(&format!("{SITE}{}", JOB.replace("where", "wehre").replace(" id", ""))).unwrap_err().to_string();
-    let lines: Vec<_> = told.lines().collect();
-    assert!(matches!(lines[..], [a, b] if a.contains("primary_key: is empty") && b.contains("`where`?")), "{told}");
+fn all_problems_are_reported_at_once_and_a_misspelling_only_once() {
+    let message =
+        parse(&format!("{SERVERS}{}", JOB.replace("where", "wehre").replace(" id", ""))).unwrap_err().to_string();
+    let lines: Vec<_> = message.lines().collect();
+    assert!(
+        matches!(lines[..], [a, b] if a.contains("primary_key: this is empty") && b.contains("`where`?")),
+        "{message}"
+    );
 }
 
 #[test]
@@ -145,13 +151,13 @@ fn a_tables_own_relations_are_declared_once_and_never_under_a_block() {
         )
     };
     let both = |a: String, b: String| format!("    relations: [{a}, {b}]");
-    assert!(complaint(&both(child("a", "x", ""), child("b", "y", ""))).contains("declare them all under one"));
-    assert!(complaint(&both(child("a", "x", ""), child("b", "x", "action: block,"))).contains("moves no row"));
+    assert!(error_for(&both(child("a", "x", ""), child("b", "y", ""))).contains("declare them all under one"));
+    assert!(error_for(&both(child("a", "x", ""), child("b", "x", "action: block,"))).contains("moves no row"));
     assert_eq!(job(&both(child("a", "x", ""), child("b", "x", "dependency_type: 1-n,"))).relations.len(), 2);
 }
 
 #[test]
-fn a_job_overrides_the_site_key_by_key_zero_and_false_included() {
+fn a_job_overrides_the_top_level_key_by_key_zero_and_false_included() {
     let job = job(
         "    processing: {sleep_seconds: 0, sentinel_file: '', max_rows_per_second: 0}\n    verification: {skip_verification: false}\n\
          processing: {sleep_seconds: 5, batch_size: '1_000', sentinel_file: /p, max_rows_per_second: 9}\n\
@@ -166,14 +172,14 @@ fn a_job_overrides_the_site_key_by_key_zero_and_false_included() {
 }
 
 #[test]
-fn a_review_block_binds_the_terminal_even_when_empty() {
-    assert_eq!(["", "review:", "    review: {}"].map(|more| job(more).review.binds_terminal), [false, true, true]);
+fn a_review_block_applies_to_the_command_line_even_when_empty() {
+    assert_eq!(["", "review:", "    review: {}"].map(|more| job(more).review.applies_to_cli), [false, true, true]);
 }
 
 #[test]
 fn merge_keys_yield_to_own_keys_and_to_earlier_merges() {
     let anchors = "x-a: &a {root_table: a, where: a=1}\nx-b: &b {root_table: b, primary_key: 007, where: b=1}\n";
-    let job = &parse(&format!("{anchors}{SITE}jobs:\n  j: {{where: c=1, <<: [*a, *b]}}")).unwrap().jobs["j"];
+    let job = &parse(&format!("{anchors}{SERVERS}jobs:\n  j: {{where: c=1, <<: [*a, *b]}}")).unwrap().jobs["j"];
     assert_eq!(job.yaml, "j:\n  where: c=1\n  root_table: a\n  primary_key: '007'\n");
 }
 
@@ -186,13 +192,14 @@ fn input_past_a_limit_is_refused() {
     };
     let stored = job(&chain(60)).definition()["relations"].to_string();
     assert_eq!(serde_json::from_str::<Vec<Relation>>(&stored).unwrap(), job(&chain(60)).relations);
-    assert!(complaint(&chain(61)).contains("at most 60 deep"));
-    assert!(complaint(&chain(200)).contains("levels deep"));
-    assert!(complaint(&format!("x-a: {}", "[".repeat(500_000))).contains("levels deep"));
-    assert!(complaint("x-a: &a [*a]").contains("its own anchor"));
-    let laughs: String = (1..12).map(|n| format!("x-{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
-    assert!(complaint(&format!("x-0: &a0 x\n{laughs}")).contains("aliases"));
-    assert!(complaint(&format!("x-0: &a {}\nx-1: [{}]", "x".repeat(100_000), "*a,".repeat(5000))).contains("8 MiB"));
+    assert!(error_for(&chain(61)).contains("at most 60 deep"));
+    assert!(error_for(&chain(200)).contains("levels deep"));
+    assert!(error_for(&format!("x-a: {}", "[".repeat(500_000))).contains("levels deep"));
+    assert!(error_for("x-a: &a [*a]").contains("its own anchor"));
+    let nested_aliases: String =
+        (1..12).map(|n| format!("x-{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
+    assert!(error_for(&format!("x-0: &a0 x\n{nested_aliases}")).contains("aliases"));
+    assert!(error_for(&format!("x-0: &a {}\nx-1: [{}]", "x".repeat(100_000), "*a,".repeat(5000))).contains("8 MiB"));
     assert!(Config::load(Path::new("/dev/zero")).unwrap_err().to_string().contains("1 MiB"));
 }
 
@@ -201,10 +208,10 @@ fn at(time: &str) -> Timestamp {
 }
 
 #[test]
-fn a_schedule_fires_once_on_the_days_when_clocks_change() {
+fn a_schedule_runs_once_on_the_days_when_clocks_change() {
     let schedule = job("    schedule: {cron: '30 2 * * *', time_zone: Europe/Berlin}").schedule.unwrap();
     let next = |time| schedule.next_after(at(time)).unwrap();
-    assert_eq!(next("2027-03-27T01:30Z"), at("2027-03-28T01:00Z"), "02:30 does not exist, so it fires at 03:00");
+    assert_eq!(next("2027-03-27T01:30Z"), at("2027-03-28T01:00Z"), "02:30 does not exist, so it runs at 03:00");
     assert_eq!(next("2027-03-28T01:00Z"), at("2027-03-29T00:30Z"));
     assert_eq!(next("2027-10-30T00:30Z"), at("2027-10-31T00:30Z"));
     for within_the_repeated_hour in ["2027-10-31T00:30Z", "2027-10-31T00:45Z", "2027-10-31T01:10Z"] {
@@ -227,19 +234,19 @@ fn a_window_past_midnight_belongs_to_the_day_on_which_it_opens() {
 fn a_watched_config_follows_its_file_and_keeps_the_last_good_one() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("archiver.yaml");
-    std::fs::write(&path, SITE).unwrap();
-    let watched = Watched::load(&path).unwrap();
-    let edit = |text: String, is_seen: &dyn Fn() -> bool| {
+    std::fs::write(&path, SERVERS).unwrap();
+    let watched = WatchedConfig::load(&path).unwrap();
+    let edit = |text: String, is_applied: &dyn Fn() -> bool| {
         std::fs::write(&path, text).unwrap();
         let start = Instant::now();
-        while !is_seen() {
+        while !is_applied() {
             assert!(start.elapsed().as_secs() < 30, "the edit was not seen");
             std::thread::sleep(Duration::from_millis(20));
         }
     };
-    edit(format!("{SITE}{JOB}"), &|| watched.current().jobs.len() == 1);
-    edit(format!("{SITE}job:"), &|| matches!(watched.error(), Some(Error::Invalid { .. })));
-    edit(SITE.replace("host: b", "host: c"), &|| matches!(watched.error(), Some(Error::NeedsRestart { .. })));
+    edit(format!("{SERVERS}{JOB}"), &|| watched.current().jobs.len() == 1);
+    edit(format!("{SERVERS}job:"), &|| matches!(watched.error(), Some(Error::Invalid { .. })));
+    edit(SERVERS.replace("host: b", "host: c"), &|| matches!(watched.error(), Some(Error::NeedsRestart { .. })));
     assert_eq!(watched.current().jobs.len(), 1);
-    edit(format!("{SITE}{JOB}"), &|| watched.error().is_none());
+    edit(format!("{SERVERS}{JOB}"), &|| watched.error().is_none());
 }

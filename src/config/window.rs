@@ -8,14 +8,15 @@ use super::field::Field;
 use super::schedule::time_zone;
 
 const DAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
-const DAY: u16 = 24 * 60;
+const MINUTES_PER_DAY: u16 = 24 * 60;
 
 /// The times at which a job may work.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Window {
-    /// From Monday. Hours that pass midnight belong to the day on which they begin.
+    /// One entry for each day, starting with Monday. A range of hours that crosses midnight belongs to the day on which
+    /// it begins.
     days: [bool; 7],
-    /// In minutes from midnight. The end is not included.
+    /// Each range's start and end, in minutes after midnight. The end is not included.
     hours: Vec<(u16, u16)>,
     time_zone: TimeZone,
 }
@@ -38,35 +39,42 @@ impl Window {
         })
     }
 
-    /// The first whole minute after `time` at which it is open, by the window's own clock.
+    /// The first whole minute after `time` at which the window is open, in the window's time zone.
     pub fn next_opening(&self, time: Timestamp) -> Option<jiff::Zoned> {
-        // Trying each minute is right on the days when clocks change, which can skip one week's opening.
+        // Testing each minute gives the right answer across daylight saving changes. One of those can skip a weekly
+        // opening, so the search covers more than two weeks.
         let start = Timestamp::from_second(time.as_second().div_euclid(60) * 60).ok()?;
-        let opening = start.series(1.minute()).skip(1).take(15 * usize::from(DAY)).find(|time| self.is_open(*time))?;
+        let opening = start
+            .series(1.minute())
+            .skip(1)
+            .take(15 * usize::from(MINUTES_PER_DAY))
+            .find(|time| self.is_open(*time))?;
         Some(opening.to_zoned(self.time_zone.clone()))
     }
 
     pub(super) fn read(field: &Field) -> Option<Self> {
         let block = field.block(&["days", "hours", "time_zone"]);
-        let mut window = Self { days: [true; 7], hours: vec![(0, DAY)], time_zone: time_zone(&block) };
+        let mut window = Self { days: [true; 7], hours: vec![(0, MINUTES_PER_DAY)], time_zone: time_zone(&block) };
         if let Some(field) = block.get("days") {
             let ranges = list(&field, day_range, "write days such as [sat, sun] or mon-fri")?;
-            let within = |day: usize, &(first, last): &(usize, usize)| (day + 7 - first) % 7 <= (last + 7 - first) % 7;
-            window.days = std::array::from_fn(|day| ranges.iter().any(|range| within(day, range)));
+            let is_in_range =
+                |day: usize, &(first, last): &(usize, usize)| (day + 7 - first) % 7 <= (last + 7 - first) % 7;
+            window.days = std::array::from_fn(|day| ranges.iter().any(|range| is_in_range(day, range)));
         }
         if let Some(field) = block.get("hours") {
-            window.hours = list(&field, hour_range, "write a start and a different end, such as \"22:00-06:00\"")?;
+            window.hours =
+                list(&field, hour_range, "write a start time and a different end time, such as \"22:00-06:00\"")?;
         }
         Some(window)
     }
 }
 
-/// A YAML list, or text with commas.
-fn list<T>(field: &Field, read: fn(&str) -> Option<T>, wanted: &str) -> Option<Vec<T>> {
-    let parts = |text: &str| text.split(',').map(read).collect::<Option<Vec<T>>>().ok_or_else(|| wanted.to_owned());
+/// Reads a YAML list, or comma-separated text.
+fn list<T>(field: &Field, read: fn(&str) -> Option<T>, expected: &str) -> Option<Vec<T>> {
+    let parts = |text: &str| text.split(',').map(read).collect::<Option<Vec<T>>>().ok_or_else(|| expected.to_owned());
     let items = field.items().iter().map(|item| item.parsed(parts)).collect::<Option<Vec<_>>>()?;
     if items.is_empty() {
-        field.refuse(format!("is an empty list: {wanted}"))
+        field.reject(format!("this list is empty: {expected}"))
     } else {
         Some(items.into_iter().flatten().collect())
     }
@@ -85,10 +93,10 @@ fn hour_range(text: &str) -> Option<(u16, u16)> {
     let minutes = |time: &str| {
         let (hour, minute) = time.trim().split_once(':').unwrap_or((time.trim(), "0"));
         let (hour, minute) = (hour.parse::<u8>().ok()?, minute.parse::<u8>().ok().filter(|minute| *minute < 60)?);
-        Some(u16::from(hour) * 60 + u16::from(minute)).filter(|minutes| *minutes <= DAY)
+        Some(u16::from(hour) * 60 + u16::from(minute)).filter(|minutes| *minutes <= MINUTES_PER_DAY)
     };
     let (start, end) = text.split_once(['-', '–'])?;
-    minutes(start).zip(minutes(end)).filter(|(start, end)| start != end && *start < DAY)
+    minutes(start).zip(minutes(end)).filter(|(start, end)| start != end && *start < MINUTES_PER_DAY)
 }
 
 impl fmt::Display for Window {
@@ -97,8 +105,9 @@ impl fmt::Display for Window {
             true => DAYS.iter().zip(self.days).filter(|(_, open)| *open).map(|(day, _)| &day[..3]).join(", "),
             false => "daily".to_owned(),
         };
-        let clock = |minutes: u16| format!("{:02}:{:02}", minutes / 60, minutes % 60);
-        let hours = self.hours.iter().map(|&(start, end)| format!("{}-{}", clock(start), clock(end))).join(", ");
+        let time_of_day = |minutes: u16| format!("{:02}:{:02}", minutes / 60, minutes % 60);
+        let hours =
+            self.hours.iter().map(|&(start, end)| format!("{}-{}", time_of_day(start), time_of_day(end))).join(", ");
         write!(f, "{days} {hours} ({})", self.time_zone.iana_name().unwrap_or("UTC"))
     }
 }

@@ -1,4 +1,4 @@
--- Four years of trade, up to today. CRC32 stands in for chance, so every demo has the same rows.
+-- Four years of orders, up to today. CRC32 replaces random numbers, so that every demo has the same rows.
 
 CREATE TABLE digits (d INT PRIMARY KEY);
 INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);

@@ -1,10 +1,10 @@
-# Far slower than need be, so that a run can be watched.
+# These settings are deliberately slow, so that you can watch a run.
 processing:
   batch_size: 100
   sleep_seconds: 0.4
 
 jobs:
-  # A nested tree. Two paths lead to shipment_items, and a dispute keeps its order in the source.
+  # Nested relations. shipment_items has two parents, and an order that has a dispute is skipped.
   old_orders:
     root_table: orders
     primary_key: id
@@ -27,7 +27,7 @@ jobs:
         relations:
           - {table: shipment_items, primary_key: [shipment_id, order_item_id], foreign_key: shipment_id}
 
-  # Messages refer to the messages that they answer.
+  # A table that refers to itself: a message refers to the message that it answers.
   closed_tickets:
     root_table: tickets
     primary_key: id
@@ -42,7 +42,7 @@ jobs:
           - {table: messages, primary_key: id, foreign_key: reply_to}
           - {table: attachments, primary_key: id, foreign_key: message_id}
 
-  # A composite key, and a schedule.
+  # A table with a composite primary key, archived on a schedule.
   old_stock_counts:
     root_table: stock_counts
     primary_key: [counted_on, product_id]
@@ -51,7 +51,7 @@ jobs:
     processing:
       batch_size: 500
 
-  # Not worth keeping: purge it, which needs a review.
+  # These rows are not worth archiving, so they are purged, which requires an approved plan.
   expired_sessions:
     root_table: sessions
     primary_key: token

@@ -1,4 +1,4 @@
-//! Throwaway servers and sample data.
+//! Temporary database servers and sample data, for the demo, the tests and the benchmarks.
 
 mod program;
 mod review;

@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 
 use crate::mysql::Flavor;
 
-/// Where packages put the server. A plain user's PATH lacks them.
-const SYSTEM_FOLDERS: [&str; 3] = ["/usr/sbin", "/usr/local/sbin", "/usr/libexec"];
+/// The directories where packages install the server. They are usually not on an ordinary user's PATH.
+const SYSTEM_DIRECTORIES: [&str; 3] = ["/usr/sbin", "/usr/local/sbin", "/usr/libexec"];
 
-/// Small, and able to share a machine: native AIO draws on a limit that all its processes have in common.
-const SMALL: [&str; 4] = [
+/// Options that keep the server small, so that many can share a machine. Native AIO is off because all processes on a
+/// machine share one limit for it.
+const SMALL_SERVER_OPTIONS: [&str; 4] = [
     "--innodb-use-native-aio=0",
     "--innodb-log-buffer-size=8M",
     "--innodb-buffer-pool-dump-at-shutdown=0",
@@ -34,11 +35,13 @@ impl Program {
         let version = String::from_utf8_lossy(&output.stdout).trim().to_owned();
         ensure!(
             output.status.success() && version.contains(" Ver "),
-            "{} does not answer --version as a MySQL or MariaDB server does: name a mysqld or a mariadbd",
+            "{} does not respond to --version as a MySQL or MariaDB server does: give the path of a mysqld or \
+             mariadbd",
             path.display()
         );
         let flavor = if version.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql };
-        // A bare name is for PATH to resolve. Any other must hold when the server runs in its own folder.
+        // A name without a directory is resolved through PATH. Any other path is made absolute, because the server runs
+        // in its own directory.
         let path = if path.components().count() > 1 { std::path::absolute(path)? } else { path.to_owned() };
         Ok(Self { path, flavor, version })
     }
@@ -49,11 +52,11 @@ impl Program {
         Self::at(&path)
     }
 
-    /// Fills the new folder `data`, with a `root` account that has no password.
-    pub fn initialize(&self, data: &Path, scratch: &Path) -> Result<Command> {
+    /// Returns the command that initializes the new data directory `data`, with a `root` account that has no password.
+    pub fn initialize(&self, data: &Path, tmpdir: &Path) -> Result<Command> {
         Ok(match self.flavor {
             Flavor::MySql => {
-                let mut command = self.command(&self.path, data, scratch);
+                let mut command = self.command(&self.path, data, tmpdir);
                 command.arg("--initialize-insecure");
                 command
             }
@@ -63,25 +66,26 @@ impl Program {
                 let installer = search(beside, ["mariadb-install-db", "mysql_install_db"]).with_context(|| {
                     format!("there is no mariadb-install-db beside {} or on PATH: install it", self.path.display())
                 })?;
-                let mut command = self.command(&installer, data, scratch);
+                let mut command = self.command(&installer, data, tmpdir);
                 command.args(["--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve"]);
                 command
             }
         })
     }
 
-    pub(super) fn serve(&self, data: &Path, scratch: &Path) -> Command {
-        let mut command = self.command(&self.path, data, scratch);
-        // Root must say so, and for anyone else the server ignores it.
+    pub(super) fn serve(&self, data: &Path, tmpdir: &Path) -> Command {
+        let mut command = self.command(&self.path, data, tmpdir);
+        // The server only runs as root if `--user=root` is given, and ignores the option for any other user.
         command.args(["--user=root", "--loose-mysqlx=OFF"]);
         command
     }
 
-    fn command(&self, program: &Path, data: &Path, scratch: &Path) -> Command {
+    fn command(&self, program: &Path, data: &Path, tmpdir: &Path) -> Command {
         let mut command = Command::new(program);
         command.arg("--no-defaults").arg(format!("--datadir={}", data.display()));
-        // A server that starts deletes the temporary tables that it finds, another server's included.
-        command.arg(format!("--tmpdir={}", scratch.display())).args(SMALL);
+        // Each server needs its own tmpdir. At startup, a server deletes the temporary tables that it finds there, even
+        // those of another server.
+        command.arg(format!("--tmpdir={}", tmpdir.display())).args(SMALL_SERVER_OPTIONS);
         command.arg(match self.flavor {
             Flavor::MySql => "--innodb-redo-log-capacity=48M",
             Flavor::MariaDb => "--innodb-log-file-size=48M",
@@ -92,6 +96,6 @@ impl Program {
 
 fn search(first: impl IntoIterator<Item = PathBuf>, names: [&str; 2]) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let folders = first.into_iter().chain(env::split_paths(&path)).chain(SYSTEM_FOLDERS.map(PathBuf::from));
+    let folders = first.into_iter().chain(env::split_paths(&path)).chain(SYSTEM_DIRECTORIES.map(PathBuf::from));
     folders.flat_map(|folder| names.map(|name| folder.join(name))).find(|candidate| candidate.is_file())
 }

@@ -1,4 +1,4 @@
-//! A throwaway database server on loopback, which does not outlive this process.
+//! A temporary database server on the loopback interface, which never outlives this process.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -18,18 +18,19 @@ use crate::mysql::{Endpoint, Tls};
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Leads the process group that the server joins. Its input closes when this process ends, even by SIGKILL, which no
-/// destructor sees. The second `rm` takes what a running server wrote during the first.
-const GUARD: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf -- "$1" || rm -rf -- "$1"; kill -s KILL 0"#;
+/// A shell script that cleans up after this process, and leads the process group that the server joins. Its standard
+/// input closes when this process ends, even by SIGKILL, when no destructor runs. The second `rm` removes files that a
+/// running server wrote during the first.
+const GUARD_SCRIPT: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf -- "$1" || rm -rf -- "$1"; kill -s KILL 0"#;
 
-/// Leaves `root`, which has no password, only the socket in the private folder.
-const AT_START: &str = "SET sql_log_bin = 0;\nDROP USER IF EXISTS root@'127.0.0.1', root@'::1';\n";
+/// Runs at startup. `root` has no password, so this limits it to the socket in the private directory.
+const STARTUP_SQL: &str = "SET sql_log_bin = 0;\nDROP USER IF EXISTS root@'127.0.0.1', root@'::1';\n";
 
 #[derive(Debug, Clone, Default)]
 pub struct Setup {
-    /// Where the server's folder is made. By default, among the system's temporary files.
+    /// The directory in which the server's directory is created. The default is the system's temporary directory.
     pub parent: Option<PathBuf>,
-    /// A data folder from [`Program::initialize`] to copy, which is much faster than making one.
+    /// A data directory from [`Program::initialize`] to copy, which is much faster than initializing a new one.
     pub template: Option<PathBuf>,
     /// More arguments for the server. They override the built-in ones.
     pub options: Vec<String>,
@@ -56,7 +57,7 @@ impl Server {
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir_in(parent)?;
         let guard = Command::new("sh")
-            .args(["-c", GUARD, "rowferry-guard"])
+            .args(["-c", GUARD_SCRIPT, "rowferry-guard"])
             .arg(folder.path())
             .process_group(0)
             .stdin(Stdio::piped())
@@ -66,7 +67,7 @@ impl Server {
             .context("cannot run sh")?;
         let (program, options, folder) = (program.clone(), setup.options, folder.keep());
         let mut server = Self { options, program, folder, port, guard, process: None };
-        server.make_data(setup.template.as_deref())?;
+        server.create_data_directory(setup.template.as_deref())?;
         server.restart()?;
         Ok(server)
     }
@@ -75,7 +76,7 @@ impl Server {
         self.port
     }
 
-    /// Only its owner can enter it, and it goes with the server.
+    /// The server's directory. Only its owner can access it, and it is removed with the server.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -84,7 +85,7 @@ impl Server {
         self.folder.join("socket")
     }
 
-    /// The `root` account. Whoever comes by TCP needs an account made with it.
+    /// The `root` account, which connects through the socket. Use it to create accounts for TCP connections.
     pub fn admin(&self) -> Endpoint {
         Endpoint {
             host: "localhost".to_owned(),
@@ -95,16 +96,16 @@ impl Server {
         }
     }
 
-    /// SIGKILL. The data stays for [`Self::restart`].
+    /// Kills the server with SIGKILL. Its data is kept for [`Self::restart`].
     pub fn kill(&mut self) {
         if let Some(mut process) = self.process.take() {
-            // Either fails only if the server is gone already.
+            // These calls only fail if the server has already exited.
             let _ = process.kill();
             let _ = process.wait();
         }
     }
 
-    /// Starts on the same port and data, after a [`Self::kill`] if it runs, and waits until it answers.
+    /// Kills the server if it is running, starts it with the same port and data, and waits until it responds.
     pub fn restart(&mut self) -> Result<()> {
         self.kill();
         let mut command = self.program.serve(&self.folder.join("data"), &self.folder.join("tmp"));
@@ -119,30 +120,30 @@ impl Server {
         self.process = Some(self.spawn(command)?);
 
         let started = Instant::now();
-        while !self.greets() {
+        while !self.is_ready() {
             let ended = self.process.as_mut().map(Child::try_wait).transpose()?.flatten().is_some();
             if ended || started.elapsed() > START_TIMEOUT {
-                bail!("{} did not start:\n{}", self.program.path.display(), self.end_of_log());
+                bail!("{} did not start:\n{}", self.program.path.display(), self.log_tail());
             }
             std::thread::sleep(Duration::from_millis(20));
         }
         Ok(())
     }
 
-    fn make_data(&self, template: Option<&Path>) -> Result<()> {
-        let (data, scratch) = (self.folder.join("data"), self.folder.join("tmp"));
-        fs::create_dir(&scratch)?;
-        fs::write(self.folder.join("start.sql"), AT_START)?;
+    fn create_data_directory(&self, template: Option<&Path>) -> Result<()> {
+        let (data, tmpdir) = (self.folder.join("data"), self.folder.join("tmp"));
+        fs::create_dir(&tmpdir)?;
+        fs::write(self.folder.join("start.sql"), STARTUP_SQL)?;
         let command = match template {
             Some(template) => {
                 let mut copy = Command::new("cp");
                 copy.arg("-R").args([template, &data]);
                 copy
             }
-            None => self.program.initialize(&data, &scratch)?,
+            None => self.program.initialize(&data, &tmpdir)?,
         };
-        ensure!(self.spawn(command)?.wait()?.success(), "cannot make {}:\n{}", data.display(), self.end_of_log());
-        // MySQL keeps its UUID here, and two copies must not pass for one server.
+        ensure!(self.spawn(command)?.wait()?.success(), "cannot create {}:\n{}", data.display(), self.log_tail());
+        // MySQL stores its UUID in this file, and two copies must not appear to be the same server.
         let identity = data.join("auto.cnf");
         if identity.exists() {
             fs::remove_file(identity)?;
@@ -157,8 +158,9 @@ impl Server {
         command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))
     }
 
-    /// The socket exists before the server is ready; the greeting comes only then.
-    fn greets(&self) -> bool {
+    /// Whether the server sends its handshake. The socket alone proves nothing, because it exists before the server is
+    /// ready.
+    fn is_ready(&self) -> bool {
         let greeting = UnixStream::connect(self.socket()).and_then(|mut stream| {
             stream.set_read_timeout(Some(Duration::from_secs(1)))?;
             stream.read_exact(&mut [0])
@@ -166,7 +168,7 @@ impl Server {
         greeting.is_ok()
     }
 
-    fn end_of_log(&self) -> String {
+    fn log_tail(&self) -> String {
         let log = fs::read(self.folder.join("log")).unwrap_or_default();
         String::from_utf8_lossy(&log).lines().tail(15).join("\n")
     }
@@ -175,12 +177,13 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
-        // Waiting closes the guard's input, and it removes the folder.
+        // Waiting closes the guard's standard input, which makes the guard remove the directory.
         let _ = self.guard.wait();
     }
 }
 
-/// Below the range that the system hands to outgoing connections, one of which could take the port during a restart.
+/// Picks a port below the ephemeral range, because an outgoing connection could take an ephemeral port during a
+/// restart.
 fn free_port() -> Result<u16> {
     let mut candidates = std::iter::repeat_with(|| rand::random_range(10_000..32_000)).take(100);
     candidates.find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()).context("no free port on loopback")

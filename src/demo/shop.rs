@@ -1,4 +1,4 @@
-//! A shop on one throwaway server, its empty archive on another, and a config file with jobs for them.
+//! A sample shop on one temporary server, its empty archive on another, and a config file with jobs for them.
 
 use std::path::PathBuf;
 
@@ -20,10 +20,10 @@ pub struct Shop {
 impl Shop {
     pub async fn open(program: &Program) -> Result<Self> {
         let ((source, source_block), (archive, archive_block)) = tokio::try_join!(
-            side(program, "shop", concat!(include_str!("schema.sql"), include_str!("data.sql"))),
-            side(program, "archive", include_str!("schema.sql")),
+            start_server(program, "shop", concat!(include_str!("schema.sql"), include_str!("data.sql"))),
+            start_server(program, "archive", include_str!("schema.sql")),
         )?;
-        // It holds the passwords, and the server's folder is private.
+        // The config contains passwords, so it is written to the server's private directory.
         let config_path = source.folder().join("archiver.yaml");
         let config = format!("source: {source_block}\ndestination: {archive_block}\n\n{}", include_str!("jobs.yaml"));
         std::fs::write(&config_path, config)?;
@@ -31,8 +31,8 @@ impl Shop {
     }
 }
 
-/// A server with one schema, and the block of the config file that reaches it.
-async fn side(program: &Program, schema: &str, script: &str) -> Result<(Server, String)> {
+/// Starts a server with one schema. Returns it with the block of the config file that connects to it.
+async fn start_server(program: &Program, schema: &str, script: &str) -> Result<(Server, String)> {
     let program = program.clone();
     let server = tokio::task::spawn_blocking(move || Server::start(&program, Setup::default())).await??;
     let password = Alphanumeric.sample_string(&mut rand::rng(), 24);
@@ -42,7 +42,7 @@ async fn side(program: &Program, schema: &str, script: &str) -> Result<(Server, 
         script.trim_end()
     );
     let mut connection = server.admin().connect().await?;
-    mysql::execute(&mut connection, script).await.with_context(|| format!("cannot fill the demo's {schema}"))?;
+    mysql::execute(&mut connection, script).await.with_context(|| format!("cannot load the demo's {schema} schema"))?;
     let port = server.port();
     Ok((
         server,

@@ -1,119 +1,146 @@
-//! Which server rows come from and go to, and one worker's connections to them.
+//! The servers that rows are read from and written to, and one worker's connections to them.
 
+use std::rc::Rc;
 use std::time::Duration;
 
-use super::Setback;
-use super::session::{Role, Session, Side};
+use crate::archive::{self, Archive};
 use crate::config::{Config, Mode};
-use crate::graph::Graph;
-use crate::store::history::History;
-use crate::store::locks::{Names, Slot};
+use crate::error::BatchError;
+use crate::locks::{LockNames, Slot};
+use crate::session::{Role, Session, Side};
 use crate::store::sources::Source;
 
-/// What a statement costs a server that is next door.
-const LEAST_STATEMENT: Duration = Duration::from_micros(300);
-
-#[derive(Debug, Clone)]
+/// The servers of a run. A restore reads from the archive and writes to the source, so there the two are swapped.
 pub struct Route {
-    pub mode: Mode,
     pub from: Side,
-    /// For a purge, only the ledger is there.
-    pub to: Side,
-    pub archive: Side,
-    pub history: History,
-    /// Set where the ledger is not on the server that rows go to.
-    ledger: Option<Side>,
-    checks_constraints: bool,
-    /// For a restore: all jobs of the config, since they share the archive.
-    pub jobs: Vec<Graph>,
+    /// Where copies go. A purge has this only if it must check that the archive has copies of its rows.
+    pub to: Option<Rc<Archive>>,
+    pub tracking: Side,
 }
 
 impl Route {
-    pub fn new(config: &Config, mode: Mode) -> Self {
-        Self::of_source(config, mode, None)
-    }
-
-    /// With a source, no other server is accepted at its address.
-    pub fn of_source(config: &Config, mode: Mode, known: Option<&Source>) -> Self {
-        let server = known.map(|source| source.server.clone());
-        let source = Side { name: "source", endpoint: config.source.endpoint.clone(), server };
-        let archive = Side { name: "destination", endpoint: config.destination.endpoint.clone(), server: None };
-        let tracking = Side { endpoint: config.tracking(), ..archive.clone() };
-        let (from, to, ledger) = match mode {
-            Mode::Archive | Mode::CopyOnly => (source, archive.clone(), None),
-            Mode::Purge => (source, tracking, None),
-            Mode::Restore => (archive.clone(), source, Some(tracking)),
+    /// If `known` is given, connecting to the source fails if a different server answers at its address.
+    pub fn new(config: &Config, mode: Mode, known: Option<&Source>) -> Self {
+        let (source, archive) = (Side::source(config, known), Archive::new(config, known));
+        let (from, to) = match mode {
+            Mode::Archive | Mode::CopyOnly => (source, Some(archive)),
+            Mode::Purge => (source, None),
+            Mode::Restore => (archive.as_sql_tables().clone(), Some(Archive::for_restore(config, known))),
         };
-        let checks_constraints = mode == Mode::Restore || !config.safety.disable_foreign_key_checks;
-        let jobs = config.jobs.values().filter(|_| mode == Mode::Restore).map(Graph::new).collect();
-        Self { mode, from, to, archive, history: History::new(config, known), ledger, checks_constraints, jobs }
+        Self { from, to, tracking: Side::tracking(config) }
     }
 
-    /// Where the ledger is.
-    pub fn tracking(&self) -> &Side {
-        self.ledger.as_ref().unwrap_or(&self.to)
-    }
-
-    /// A statement that puts a writer's foreign-key checks as this route has them.
-    pub fn constraint_setting(&self) -> String {
-        format!("SET foreign_key_checks = {}", u8::from(self.checks_constraints))
-    }
-
-    pub async fn connect(&self, names: &Names, worker: usize) -> Result<Links, Setback> {
-        let (mut from, mut to) = tokio::try_join!(
-            Session::open(&self.from, Role::Reader, Some((names, Slot::Reader(worker)))),
-            Session::open(&self.to, Role::Writer, Some((names, Slot::Writer(worker)))),
-        )?;
-        // Nothing can cascade then, not even through a constraint that is added in the middle of a batch. The run's
-        // own locks and its look at the catalogue keep rows from losing their parents.
-        tokio::try_join!(from.execute("SET foreign_key_checks = 0"), to.execute(self.constraint_setting()))?;
-        let mut ledger = None;
-        if let Some(side) = &self.ledger {
-            // The open transaction is on the production server now.
-            to.execute("SET wait_timeout = 30").await?;
-            ledger = Some(Session::open(side, Role::Writer, Some((names, Slot::Ledger(worker)))).await?);
+    /// Opens a connection for reading the server that copies go to. Returns `None` if there is no such server.
+    pub async fn open_reader(&self) -> Result<Option<archive::Connection>, BatchError> {
+        match &self.to {
+            Some(archive) => archive.open_reader().await.map(Some),
+            None => Ok(None),
         }
-        Ok(Links { from, to, ledger, quickest_commit: None })
+    }
+
+    pub(super) async fn connect(&self, names: &LockNames, worker: usize) -> Result<Connections, BatchError> {
+        let from = async {
+            let mut from = Session::open(&self.from, Role::Reader, Some((names, Slot::Reader(worker)))).await?;
+            // With the checks off, no delete can cascade, even through a foreign key that is added in the middle of a
+            // batch. The run's own locks, and its checks of the table definitions, prevent orphaned rows.
+            from.execute("SET foreign_key_checks = 0").await.map(|_| from)
+        };
+        let copies = async {
+            match &self.to {
+                Some(archive) => archive.open_writer(Some((names, Slot::Writer(worker)))).await.map(Some),
+                None => Ok(None),
+            }
+        };
+        let tracking = async {
+            if self.to.as_ref().is_some_and(|archive| archive.shares_tracking_connection()) {
+                return Ok(None);
+            }
+            Session::open(&self.tracking, Role::Writer, Some((names, Slot::Ledger(worker)))).await.map(Some)
+        };
+        let (from, copies, tracking) = tokio::try_join!(from, copies, tracking)?;
+        Ok(Connections { from, to: Destination { copies, tracking }, fastest_commit: None })
     }
 }
 
-pub struct Links {
+/// The connections of one worker.
+pub(super) struct Connections {
     pub from: Session,
-    pub to: Session,
-    ledger: Option<Session>,
-    pub quickest_commit: Option<Duration>,
+    pub to: Destination,
+    /// The shortest time that committing a batch's copies has taken. It estimates the fixed cost of a commit.
+    pub fastest_commit: Option<Duration>,
 }
 
-impl Links {
-    pub fn ledger(&mut self) -> &mut Session {
-        self.ledger.as_mut().unwrap_or(&mut self.to)
+/// The connections on which a batch writes its copies and its entry in the ledger. It has at least one of them.
+pub(super) struct Destination {
+    pub copies: Option<archive::Connection>,
+    /// This is `None` if the tracking tables are written through the connection in `copies`.
+    tracking: Option<Session>,
+}
+
+impl Destination {
+    pub fn copies(&mut self) -> &mut archive::Connection {
+        self.copies.as_mut().expect("this is called only if the route has an archive")
     }
 
-    /// The session on which to commit copies together with their mark. Where the ledger is on the other server, the
-    /// copies commit first and alone; such a batch never claims a copy as its own.
-    pub async fn ledger_with_copies(&mut self) -> Result<&mut Session, Setback> {
-        if let Some(ledger) = &mut self.ledger {
-            self.to.execute("COMMIT").await?;
-            ledger.execute("BEGIN").await?;
+    pub fn tracking(&mut self) -> &mut Session {
+        let shared = self.copies.as_mut().map(archive::Connection::session);
+        self.tracking.as_mut().or(shared).expect("there is at least one connection")
+    }
+
+    /// Begins the transaction of the copies or, if there are none, that of the ledger entry.
+    pub async fn begin(&mut self) -> Result<(), BatchError> {
+        match &mut self.copies {
+            Some(copies) => copies.begin().await,
+            None => self.tracking().execute("BEGIN").await.map(drop),
         }
-        Ok(self.ledger())
     }
 
-    /// The time since the last call that the smallest batch would have taken too.
+    /// Commits what [`Self::begin`] began, with no change to the ledger.
+    pub async fn commit(&mut self) -> Result<(), BatchError> {
+        match &mut self.copies {
+            Some(copies) => copies.commit().await,
+            None => self.tracking().execute("COMMIT").await.map(drop),
+        }
+    }
+
+    /// Returns the session whose open transaction must record the batch's state. If the copies use the same connection,
+    /// that session's COMMIT commits them too. Otherwise this function commits the copies first. After a crash between
+    /// the two commits the ledger does not list the copies, so the next attempt treats them as existing copies and
+    /// never as its own.
+    pub async fn prepare_commit(&mut self) -> Result<&mut Session, BatchError> {
+        if let (Some(copies), Some(tracking)) = (&mut self.copies, &mut self.tracking) {
+            copies.commit().await?;
+            tracking.execute("BEGIN").await?;
+        }
+        Ok(self.tracking())
+    }
+}
+
+impl Connections {
+    /// Estimates how much of the time since the last call was fixed cost, which even the smallest batch would have had.
     pub fn take_overhead(&mut self) -> Duration {
-        let travel = |side: &mut Session| side.quickest.max(LEAST_STATEMENT) * std::mem::take(&mut side.round_trips);
+        let writing = match &mut self.to.copies {
+            Some(copies) => copies.take_network_time(),
+            None => self.to.tracking().take_network_time(),
+        };
         // Most of the reader's round trips overlap the writer's.
-        travel(&mut self.from) / 2 + travel(&mut self.to) + self.quickest_commit.unwrap_or_default()
+        self.from.take_network_time() / 2 + writing + self.fastest_commit.unwrap_or_default()
     }
 
-    pub fn is_fit(&self) -> bool {
-        self.from.is_fit() && self.to.is_fit() && self.ledger.as_ref().is_none_or(Session::is_fit)
+    pub fn is_reusable(&self) -> bool {
+        self.from.is_reusable()
+            && self.to.copies.as_ref().is_none_or(archive::Connection::is_reusable)
+            && self.to.tracking.as_ref().is_none_or(Session::is_reusable)
     }
 
-    /// The reader first: it holds the rows that others may be waiting for.
+    /// The reader is closed first, because it has row locks that the application may be waiting for.
     pub async fn close(self) {
-        for session in [self.from, self.to].into_iter().chain(self.ledger) {
-            session.close().await;
+        self.from.close().await;
+        if let Some(copies) = self.to.copies {
+            copies.close().await;
+        }
+        if let Some(tracking) = self.to.tracking {
+            tracking.close().await;
         }
     }
 }

@@ -6,8 +6,9 @@ use petgraph::algo::tarjan_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::config::{Action, Dependency, Job, Relation};
+use crate::schema::ForeignKey;
 
-/// A table's place in [`Graph::tables`].
+/// A table's index in [`Graph::tables`].
 pub type TableId = usize;
 
 pub const ROOT: TableId = 0;
@@ -16,7 +17,7 @@ pub const ROOT: TableId = 0;
 pub struct Node {
     pub name: String,
     pub primary_key: Vec<String>,
-    /// False for a table that only blocks.
+    /// Whether the job moves rows of this table. It is false for a table that is only reached through `action: block`.
     pub moves: bool,
 }
 
@@ -32,21 +33,22 @@ pub struct Edge {
     pub dependency: Dependency,
 }
 
-/// Moving tables that must be handled together. Most groups are one table.
+/// Tables whose rows are moved, and that must be handled together because they form a cycle. Most groups are one table.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Group {
     pub tables: Vec<TableId>,
-    /// Whether its tables refer to themselves or each other, so that only their rows' real links give an order.
+    /// Whether its tables refer to themselves or to each other. If so, the order has to be worked out from the rows'
+    /// actual references.
     pub cyclic: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Graph {
-    /// Each table once, in the order of the config file. The root is first.
+    /// Each table once, in the order of the config file. The root table is first.
     pub tables: Vec<Node>,
     /// Each relation once, in the order of the config file.
     pub edges: Vec<Edge>,
-    /// Parents before children.
+    /// The groups, with parents before their children.
     pub groups: Vec<Group>,
 }
 
@@ -67,18 +69,27 @@ impl Graph {
         self.tables.iter().position(|table| table.name == name)
     }
 
-    /// The moving tables, parents first. Rows are deleted in the opposite order.
+    /// The tables whose rows are moved, parents first. Rows are deleted in the opposite order.
     pub fn copy_order(&self) -> impl DoubleEndedIterator<Item = TableId> {
         self.groups.iter().flat_map(|group| group.tables.iter().copied())
     }
 
-    /// The names of the moving tables, in copy order.
+    /// The names of the tables whose rows are moved, in copy order.
     pub fn moving_names(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.copy_order().map(|table| self.tables[table].name.as_str())
     }
 
     pub fn edges_from(&self, parent: TableId) -> impl Iterator<Item = &Edge> {
         self.edges.iter().filter(move |edge| edge.parent == parent)
+    }
+
+    /// Whether the relation joins the same tables as the foreign key constraint, by exactly the same columns.
+    pub fn matches_constraint(&self, edge: &Edge, key: &ForeignKey) -> bool {
+        let (child, parent) = (&self.tables[edge.child].name, &self.tables[edge.parent].name);
+        !key.crosses_schemas()
+            && (&key.table, &key.referenced_table) == (child, parent)
+            && key.columns.len() == edge.foreign_key.len()
+            && key.links_columns(&edge.foreign_key, &edge.references)
     }
 
     /// A relation as people write it: `items.order_id → orders`.
@@ -114,7 +125,8 @@ impl Graph {
         }
     }
 
-    /// A blocking relation orders its tables too: a blocker that is leaving must go before the row it refers to.
+    /// Relations with `action: block` affect the order too: if the referring row is also being moved, it must be
+    /// deleted before the row that it refers to.
     fn sorted_groups(&self) -> Vec<Group> {
         let mut links = DiGraph::<(), ()>::new();
         for _ in &self.tables {

@@ -1,4 +1,4 @@
-//! A server goes on with a statement after its client has gone. This ends such a statement.
+//! Kills a running statement. The server would otherwise keep running it after its client has disconnected.
 
 use std::sync::Mutex;
 use std::thread::JoinHandle;
@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use sqlx::Connection as _;
 
-use super::{Endpoint, Result, execute, query_one, within};
+use super::{Endpoint, Result, execute, query_one, with_timeout};
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
-static UNDER_WAY: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
+static KILL_THREADS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
 
-/// A way to end one connection from another. It knows the connection by a named lock, since an id means another
-/// connection after a restart or a failover.
+/// Kills one connection from another. It finds the connection through a named lock, because after a restart or a
+/// failover the same connection id belongs to a different client.
 pub struct Cancellation {
     endpoint: Endpoint,
     lock: String,
@@ -24,21 +24,21 @@ impl Cancellation {
         Self { endpoint: endpoint.with_database(""), lock: format!("'rowferry:scan:{:032x}'", rand::random::<u128>()) }
     }
 
-    /// The statement by which a connection becomes the one to end.
-    pub fn enrol(&self) -> String {
+    /// The statement that a connection runs to make itself the target of this cancellation.
+    pub fn register_sql(&self) -> String {
         format!("DO GET_LOCK({}, 0)", self.lock)
     }
 
-    /// It works on a thread of its own, so that it can be called from a destructor while the runtime shuts down.
+    /// Sends the KILL from its own thread, so that a destructor can call this while the runtime is shutting down.
     pub fn start(self) {
         let work = move || {
             let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build() else { return };
-            if let Err(error) = runtime.block_on(within(TIMEOUT, self.kill())) {
-                tracing::debug!("a statement was not cancelled: {error}");
+            if let Err(error) = runtime.block_on(with_timeout(TIMEOUT, self.kill())) {
+                tracing::debug!("could not cancel a running statement: {error}");
             }
             runtime.shutdown_background();
         };
-        if let Ok(mut threads) = UNDER_WAY.lock() {
+        if let Ok(mut threads) = KILL_THREADS.lock() {
             threads.retain(|thread| !thread.is_finished());
             threads.extend(std::thread::Builder::new().spawn(work));
         }
@@ -54,8 +54,8 @@ impl Cancellation {
     }
 }
 
-/// Call it before the process exits.
+/// Waits until every KILL has been sent. Call it before the process exits.
 pub fn finish_cancellations() {
-    let threads = UNDER_WAY.lock().map(|mut threads| std::mem::take(&mut *threads)).unwrap_or_default();
+    let threads = KILL_THREADS.lock().map(|mut threads| std::mem::take(&mut *threads)).unwrap_or_default();
     threads.into_iter().for_each(|thread| drop(thread.join()));
 }

@@ -6,17 +6,18 @@ use serde::{Deserialize, Serialize};
 use sqlx::mysql::{MySqlConnectOptions, MySqlPoolOptions, MySqlSslMode};
 use sqlx::{ConnectOptions, MySqlPool};
 
-use super::{Connection, Result, TextRow, query, within};
+use super::{Connection, Result, TextRow, query, with_timeout};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Undoes the server defaults that would change what a statement does. The time zone and SQL mode stay the server's.
-const NEUTRAL_SESSION: &str = "SET NAMES utf8mb4, autocommit = 1, completion_type = 'NO_CHAIN', sql_safe_updates = 0, \
-    sql_big_selects = 1, sql_auto_is_null = 0, sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, \
-    foreign_key_checks = 1, unique_checks = 1";
+/// Overrides the server defaults that would change what a statement does. It leaves the time zone and SQL mode alone.
+const BASE_SESSION_SETTINGS: &str = "SET NAMES utf8mb4, autocommit = 1, completion_type = 'NO_CHAIN', \
+    sql_safe_updates = 0, sql_big_selects = 1, sql_auto_is_null = 0, sql_select_limit = 18446744073709551615, \
+    sql_quote_show_create = 1, foreign_key_checks = 1, unique_checks = 1";
 
-/// What the tracking tables' SQL is written for.
-const TRACKING_SESSION: &str = "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
+/// The time zone and SQL mode that the statements on the tracking tables assume.
+const TRACKING_SESSION_SETTINGS: &str =
+    "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
 
 /// A password or token. It prints as asterisks.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -44,9 +45,9 @@ pub enum Tls {
     Disable,
     #[default]
     Preferred,
-    /// Encrypted, with the certificate unchecked.
+    /// The connection is encrypted, but the certificate is not checked.
     SkipVerify,
-    /// Encrypted, with the certificate and the host name checked.
+    /// The connection is encrypted, and both the certificate and the host name are checked.
     Required,
 }
 
@@ -58,7 +59,7 @@ pub struct Endpoint {
     pub socket: Option<PathBuf>,
     pub user: String,
     pub password: Secret,
-    /// The default schema. Empty for none.
+    /// The default schema, or an empty string for none.
     pub database: String,
     pub tls: Tls,
     pub tls_ca: Option<PathBuf>,
@@ -71,34 +72,34 @@ impl Endpoint {
     }
 
     /// The address with the schema: `db1:3306/shop`.
-    pub fn place(&self) -> String {
+    pub fn location(&self) -> String {
         format!("{self}/{}", self.database)
     }
 
-    /// Whether the address means another server on every machine.
+    /// Whether the address is a socket or a loopback address, and so leads to a different server on each machine.
     pub fn is_local(&self) -> bool {
         let is_loopback = self.host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
         self.socket.is_some() || is_loopback || self.host.eq_ignore_ascii_case("localhost")
     }
 
-    /// A connection that reads SQL as the mysql client would: in the server's time zone and SQL mode.
+    /// Opens a connection that uses the server's own time zone and SQL mode, as the mysql client does.
     pub async fn connect(&self) -> Result<Connection> {
         Ok(self.connect_and("DO 0").await?.0)
     }
 
-    /// A connection in UTC and a fixed SQL mode.
+    /// Opens a connection for the tracking tables, in UTC and with a fixed SQL mode.
     pub async fn connect_tracking(&self) -> Result<Connection> {
-        Ok(self.connect_and(TRACKING_SESSION).await?.0)
+        Ok(self.connect_and(TRACKING_SESSION_SETTINGS).await?.0)
     }
 
-    /// Sets the session up and runs `sql` in one round trip.
+    /// Connects, then sets up the session and runs `sql` in one round trip.
     pub async fn connect_and(&self, sql: &str) -> Result<(Connection, Vec<TextRow>)> {
         let attempt = async {
             let mut connection = self.options().connect().await?;
-            let rows = query(&mut connection, format!("{NEUTRAL_SESSION}; {sql}")).await?;
+            let rows = query(&mut connection, format!("{BASE_SESSION_SETTINGS}; {sql}")).await?;
             Ok((connection, rows))
         };
-        within(CONNECT_TIMEOUT, attempt).await.map_err(|error| error.connecting_to(self))
+        with_timeout(CONNECT_TIMEOUT, attempt).await.map_err(|error| error.connecting_to(&self.to_string(), &self.user))
     }
 
     /// A lazy pool of connections like those of [`Self::connect_tracking`]. Never take a named lock on one of them.
@@ -109,7 +110,7 @@ impl Endpoint {
             .idle_timeout(Duration::from_secs(60))
             .after_connect(|connection, _| {
                 Box::pin(async move {
-                    let settings = sqlx::AssertSqlSafe(format!("{NEUTRAL_SESSION}; {TRACKING_SESSION}"));
+                    let settings = sqlx::AssertSqlSafe(format!("{BASE_SESSION_SETTINGS}; {TRACKING_SESSION_SETTINGS}"));
                     sqlx::Executor::execute(connection, sqlx::raw_sql(settings)).await.map(drop)
                 })
             })
@@ -127,13 +128,13 @@ impl Endpoint {
                 Tls::SkipVerify => MySqlSslMode::Required,
                 Tls::Required => MySqlSslMode::VerifyIdentity,
             })
-            // These three would change what a filter selects.
+            // By default sqlx sets these three, which would change the rows that a filter selects.
             .pipes_as_concat(false)
             .no_engine_substitution(false)
             .timezone(None)
-            // It would take a round trip of its own.
+            // The session settings include SET NAMES, so a separate round trip for it would be wasted.
             .set_names(false)
-            // Statements hold row values.
+            // Statements contain row values, which must not reach the log.
             .disable_statement_logging();
         if !self.password.expose().is_empty() {
             options = options.password(self.password.expose());
@@ -144,8 +145,8 @@ impl Endpoint {
         if let Some(socket) = &self.socket {
             options = options.socket(socket);
         }
-        if let Some(authority) = &self.tls_ca {
-            options = options.ssl_ca(authority);
+        if let Some(ca_file) = &self.tls_ca {
+            options = options.ssl_ca(ca_file);
         }
         options
     }

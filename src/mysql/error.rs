@@ -2,24 +2,25 @@ use std::time::Duration;
 
 use sqlx::mysql::MySqlDatabaseError;
 
-use super::Endpoint;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What a caller can do about an error.
+/// The kinds of error that callers handle differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorClass {
-    /// The connection is gone, could not be made, or leads to a server that takes no work just now. Whatever was sent
-    /// last may or may not have happened.
+    /// The connection was lost, could not be made, or leads to a server that is not accepting work at the moment. The
+    /// last statement that was sent may or may not have taken effect.
     Disconnected,
     /// A deadlock or a lock wait that timed out.
     Contention,
     Duplicate,
     Denied,
-    /// No such table or schema.
+    /// The table or schema does not exist.
     Missing,
     Other,
 }
 
-/// A failure of a server or of the way to it. It is safe to log: row values that the server quoted are cut out.
+/// An error from a server or from the network. It is safe to log, because any row values that the server quoted are
+/// removed.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -30,13 +31,17 @@ pub struct Error {
 }
 
 impl Error {
-    /// An answer that is not what the statement should give.
+    /// An error for a result that the statement should not be able to return.
     pub fn unexpected(message: impl Into<String>) -> Self {
         Self { class: ErrorClass::Other, number: None, message: message.into() }
     }
 
-    pub fn silent_for(time: Duration) -> Self {
-        Self { class: ErrorClass::Disconnected, number: None, message: format!("no answer for {} s", time.as_secs()) }
+    pub fn timed_out(time: Duration) -> Self {
+        Self {
+            class: ErrorClass::Disconnected,
+            number: None,
+            message: format!("the server did not respond within {} s", time.as_secs()),
+        }
     }
 
     /// Whether the same work may succeed on a new connection.
@@ -44,7 +49,7 @@ impl Error {
         matches!(self.class, ErrorClass::Disconnected | ErrorClass::Contention)
     }
 
-    /// For a statement that held row values: a syntax error quotes a part of the statement.
+    /// Removes the part of the statement that a syntax error quotes. Use it when the statement contained row values.
     pub fn without_statement(mut self) -> Self {
         if let Some(at) = self.message.find(" near '") {
             self.message.truncate(at);
@@ -52,17 +57,17 @@ impl Error {
         self
     }
 
-    pub(super) fn connecting_to(mut self, endpoint: &Endpoint) -> Self {
-        self.message = format!("cannot connect to {endpoint} as {}: {}", endpoint.user, self.message);
+    pub(super) fn connecting_to(mut self, address: &str, user: &str) -> Self {
+        self.message = format!("cannot connect to {address} as {user}: {}", self.message);
         self
     }
 }
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        if let Some(answer) = error.as_database_error().and_then(|e| e.try_downcast_ref::<MySqlDatabaseError>()) {
-            let number = answer.number();
-            let message = format!("{} (error {number})", without_values(number, answer.message()));
+        if let Some(server_error) = error.as_database_error().and_then(|e| e.try_downcast_ref::<MySqlDatabaseError>()) {
+            let number = server_error.number();
+            let message = format!("{} (error {number})", without_values(number, server_error.message()));
             return Self { class: class_of(number), number: Some(number), message };
         }
         let (class, message) = match error {
@@ -74,9 +79,9 @@ impl From<sqlx::Error> for Error {
                 (ErrorClass::Disconnected, "the connection was closed".to_owned())
             }
             sqlx::Error::Io(cause) => (ErrorClass::Disconnected, cause.to_string()),
-            sqlx::Error::PoolTimedOut => (ErrorClass::Disconnected, "the server does not answer".to_owned()),
-            // Its text can hold the bytes of a packet.
-            sqlx::Error::Protocol(_) => (ErrorClass::Disconnected, "the server's answer was cut short".to_owned()),
+            sqlx::Error::PoolTimedOut => (ErrorClass::Disconnected, "the server is not responding".to_owned()),
+            // The text of this error is not used, because it can contain the bytes of a packet.
+            sqlx::Error::Protocol(_) => (ErrorClass::Disconnected, "the server's response was cut short".to_owned()),
             other => (ErrorClass::Other, other.to_string()),
         };
         Self { class, number: None, message }
@@ -87,7 +92,7 @@ fn class_of(number: u16) -> ErrorClass {
     match number {
         // Too many connections, shutdown, network errors, a killed statement or connection, idle too long.
         1040 | 1053 | 1152 | 1154..=1161 | 1184 | 1203 | 1317 | 1927 | 4031 => ErrorClass::Disconnected,
-        // A failover: read-only or offline, and an account's limit of connections.
+        // The server is read-only or offline, as during a failover, or the account has reached its connection limit.
         1290 | 1836 | 3032 | 1226 => ErrorClass::Disconnected,
         1020 | 1205 | 1213 | 1412 => ErrorClass::Contention,
         1062 | 1586 => ErrorClass::Duplicate,
@@ -97,10 +102,11 @@ fn class_of(number: u16) -> ErrorClass {
     }
 }
 
-/// Cuts the quoted value out of the messages that have one, and keeps the name of the key or column after it.
+/// Removes the quoted value from messages that have one, and keeps the name of the key or column that follows it.
 fn without_values(number: u16, message: &str) -> String {
-    const QUOTING: [u16; 14] = [1062, 1292, 1300, 1366, 1367, 1411, 1526, 1586, 1690, 1977, 3140, 3141, 3854, 3988];
-    let Some(start) = message.find(['\'', '"']).filter(|_| QUOTING.contains(&number)) else {
+    const ERRORS_THAT_QUOTE_VALUES: [u16; 14] =
+        [1062, 1292, 1300, 1366, 1367, 1411, 1526, 1586, 1690, 1977, 3140, 3141, 3854, 3988];
+    let Some(start) = message.find(['\'', '"']).filter(|_| ERRORS_THAT_QUOTE_VALUES.contains(&number)) else {
         return message.to_owned();
     };
     let rest = [" for key ", " for column ", " for function "].iter().filter_map(|name| message.rfind(name)).max();
@@ -112,7 +118,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_quoted_value_is_cut_and_its_key_or_column_stays() {
+    fn a_quoted_value_is_removed_and_its_key_or_column_name_is_kept() {
         let duplicate = without_values(1062, "Duplicate entry 'it's for key me' for key 'users.email'");
         assert_eq!(duplicate, "Duplicate entry … for key 'users.email'");
         let truncated = without_values(1292, "Truncated incorrect DOUBLE value: 'secret'");

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-/// The most characters in the name of a schema or a table.
-const LONGEST_NAME: usize = 64;
+/// The server's limit on the length of a schema or table name.
+const MAX_NAME_CHARS: usize = 64;
 
 pub fn ident(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
@@ -19,13 +19,13 @@ pub fn qualified(schema: &str, name: &str) -> String {
     format!("{}.{}", ident(schema), ident(name))
 }
 
-/// A name made from another. Where it would be too long, a digest stands for the end of `name`.
+/// Adds a prefix and a suffix to a name. If the result would be too long, a hash replaces the end of `name`.
 pub fn derived_name(prefix: &str, name: &str, suffix: &str) -> String {
-    let room = LONGEST_NAME - prefix.len() - suffix.len();
-    if name.chars().count() <= room {
+    let max_chars = MAX_NAME_CHARS - prefix.len() - suffix.len();
+    if name.chars().count() <= max_chars {
         return format!("{prefix}{name}{suffix}");
     }
-    let start: String = name.chars().take(room - 9).collect();
+    let start: String = name.chars().take(max_chars - 9).collect();
     format!("{prefix}{start}_{}{suffix}", hex::encode(&Sha256::digest(name)[..4]))
 }
 
@@ -36,8 +36,8 @@ pub fn literal(text: &str) -> String {
     sql
 }
 
-/// Appends a string literal. Text with a backslash goes as hex, since the SQL mode decides what a backslash means;
-/// so does empty text, which MariaDB's `EMPTY_STRING_IS_NULL` would turn into NULL.
+/// Appends a string literal. Text with a backslash is written as hex, because the SQL mode decides what a backslash
+/// means. So is empty text, which MariaDB's `EMPTY_STRING_IS_NULL` would turn into NULL.
 pub fn push_literal(sql: &mut String, text: &str) {
     if text.is_empty() || text.bytes().any(|byte| matches!(byte, b'\\' | 0)) {
         sql.extend(["_utf8mb4 X'", &hex::encode(text), "'"]);
@@ -60,10 +60,10 @@ mod tests {
     }
 
     #[test]
-    fn derived_names_fit_and_stay_apart() {
+    fn derived_names_fit_the_limit_and_remain_distinct() {
         assert_eq!(derived_name("", "orders", "__versions"), "orders__versions");
         let [one, other] = ["1", "2"].map(|end| derived_name("", &("é".repeat(63) + end), "__versions"));
-        assert_eq!(one.chars().count(), LONGEST_NAME);
+        assert_eq!(one.chars().count(), MAX_NAME_CHARS);
         assert_ne!(one, other);
     }
 }

@@ -2,8 +2,9 @@ use std::fmt;
 
 use super::{Connection, Result, TextRow, query_one};
 
-/// An expression for what a server says of itself. Clones share an id, so that does not count alone.
-pub const IDENTITY: &str = "CONCAT(@@hostname, ':', @@port, ' (', \
+/// An SQL expression that identifies the server. It includes the host name and port, because cloned servers share an
+/// id.
+pub const SERVER_IDENTITY: &str = "CONCAT(@@hostname, ':', @@port, ' (', \
     /*!80000 'server_uuid ', @@server_uuid, */ /*M! 'server_id ', @@server_id, */ ')')";
 
 /// An expression for the server's time, in microseconds since 1970. It is exact in a session that is in UTC.
@@ -18,7 +19,7 @@ pub enum Flavor {
 }
 
 impl Flavor {
-    /// The privilege that shows what a server replicates.
+    /// The privilege that an account needs to read the server's replication status.
     pub fn replica_status_privilege(self) -> &'static str {
         match self {
             Self::MySql => "REPLICATION CLIENT",
@@ -36,12 +37,12 @@ impl fmt::Display for Version {
     }
 }
 
-/// What decides how statements are written for a server.
+/// The properties of a server that affect how statements are written for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Server {
     pub flavor: Flavor,
     pub version: Version,
-    /// `max_allowed_packet`: the most bytes in one statement.
+    /// `max_allowed_packet`, the size limit of one statement in bytes.
     pub max_packet: usize,
 }
 
@@ -63,20 +64,21 @@ impl Server {
         })
     }
 
-    /// The most SQL to send at a time.
+    /// The maximum size of the SQL that is sent in one request.
     pub fn request_bytes(&self) -> usize {
         (self.max_packet / 2).min(512 * 1024)
     }
 
-    /// Joins statements into as few requests as the server takes. Each comes with its number of statements.
+    /// Joins statements into as few requests as the size limit allows. Each request comes with its number of
+    /// statements.
     pub fn requests<I: Iterator<Item = String>>(
         &self,
         statements: I,
     ) -> impl Iterator<Item = (String, usize)> + use<I> {
-        let (mut statements, most) = (statements.peekable(), self.request_bytes());
+        let (mut statements, max_bytes) = (statements.peekable(), self.request_bytes());
         std::iter::from_fn(move || {
             let (mut request, mut count) = (statements.next()?, 1);
-            while let Some(statement) = statements.next_if(|next| request.len() + next.len() < most) {
+            while let Some(statement) = statements.next_if(|next| request.len() + next.len() < max_bytes) {
                 request.extend(["; ", &statement]);
                 count += 1;
             }
@@ -84,7 +86,7 @@ impl Server {
         })
     }
 
-    /// A statement that caps the time of this session's SELECTs. Zero lifts the cap.
+    /// A statement that limits how long this session's SELECTs may run. Zero removes the limit.
     pub fn limit_statement_time(&self, seconds: u32) -> String {
         match self.flavor {
             Flavor::MySql => format!("SET max_execution_time = {}", seconds * 1000),

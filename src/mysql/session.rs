@@ -1,14 +1,16 @@
-//! Sessions in which rows are read and written exactly, and only through the indexes named.
+//! Settings for data sessions, which read and write exact values and use only the indexes that a statement names.
 
 use super::{Connection, Endpoint, Result, Server};
 
-/// No literal of ours has a backslash. With a binlog, MySQL spells out every bound value, and does that several times
-/// faster where it has only quotes to escape.
+/// `NO_BACKSLASH_ESCAPES` is safe because none of our literals contains a backslash. It is set for speed: with a
+/// binlog, MySQL converts every bound value to text, and does that several times faster when it only has to escape
+/// quotes.
 pub const DATA_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_BACKSLASH_ESCAPES";
 pub const LAX_DATA_MODE: &str = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_BACKSLASH_ESCAPES";
 
-/// A statement that gives a data session back the zone and SQL mode that it started with, and fixes `NOW()`.
-/// It suits only statements that read: the clock also stamps binlog events, which would falsify replica lag.
+/// A statement that gives a data session back the time zone and SQL mode that it started with, and fixes `NOW()` at the
+/// given time. Use it only for reads: the fixed time would also be written to binlog events, and make replicas report a
+/// false lag.
 pub fn enter_client_settings(clock_micros: i64) -> String {
     let (seconds, micros) = (clock_micros / 1_000_000, clock_micros % 1_000_000);
     format!("SET time_zone = @client_zone, sql_mode = @client_mode, timestamp = {seconds}.{micros:06}")
@@ -19,10 +21,10 @@ pub fn leave_client_settings() -> String {
 }
 
 impl Endpoint {
-    /// A data session: UTC, a fixed SQL mode, and answers in the bytes that are stored.
+    /// Opens a data session, which uses UTC and a fixed SQL mode, and returns text in the bytes in which it is stored.
     pub async fn connect_data(&self) -> Result<(Connection, Server)> {
-        // Past the limits that are lifted here, the optimizer gives up a list of keys for a scan or a join.
-        // Each kind of server reads only its own comment.
+        // When a list of keys exceeds the limits that are lifted here, the optimizer uses a scan or a join instead.
+        // MySQL and MariaDB each run only their own versioned comment.
         let settings = format!(
             "SET @client_zone = @@time_zone, @client_mode = @@sql_mode; {}; \
              SET character_set_results = binary, eq_range_index_dive_limit = 4 \

@@ -1,31 +1,49 @@
-//! Builds a plan that was proposed: checks, counts, lists the roots, and opens the review.
+//! Builds a proposed plan: runs the preflight checks, counts the rows, lists the root keys, and opens the review.
 
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Contents, Definition, Estimate};
+use super::changes::read_basis;
+use super::{Contents, Definition, Estimate, plan_requirement, record_rules};
 use crate::config::{Config, Job, Mode};
-use crate::engine::{self, Failure};
-use crate::mysql;
+use crate::error::Failure;
 use crate::preflight::{self, Code, Report, Scope};
-use crate::store::Store;
-use crate::store::plans::{Basis, Builder, Built, Plan, PlanId};
+use crate::source::{self, IfUnreachable};
+use crate::store::plans::{BuildResult, Builder, Plan, Proposal};
+use crate::store::{Actor, JobOnSource, PlanId, Store};
+use crate::{mysql, preview};
 
-/// How often progress is written, and a cancellation noticed.
-const HEARTBEAT: Duration = Duration::from_millis(400);
-/// With one of these errors, to count the rows could be harmful or slow.
-const FORBID_COUNTING: [Code; 5] =
+/// How often the builder writes its progress, which is also when it notices a cancellation.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(400);
+/// After one of these errors the rows are not counted, because counting could be harmful or slow.
+const ERRORS_THAT_PREVENT_COUNTING: [Code; 5] =
     [Code::Unreachable, Code::Refused, Code::FilterRefused, Code::FilterWrites, Code::MissingIndex];
 
-/// Gives the plan as it then is, or `None` if it was not this process's to build. On `shutdown` it is left to another.
+/// Records a new plan, which an executor then builds.
+pub async fn propose(
+    store: &Store,
+    config: &Config,
+    job: &Job,
+    proposal: &Proposal,
+    actor: &Actor,
+) -> mysql::Result<Plan> {
+    record_rules(store, config, actor.origin).await?;
+    let requirement = plan_requirement(store, config, job, proposal.mode).await?;
+    let source = source::register(store, config, IfUnreachable::AssumeLastSeen).await?;
+    store.plans().add(JobOnSource { config, job, source: &source }, proposal, requirement.approvals, actor).await
+}
+
+/// Builds a plan and returns its new state, or `None` if another process has claimed it or it was cancelled. On
+/// `shutdown`, the plan is released for another executor to build.
 pub async fn build(
     store: &Store,
-    (config, job): (&Config, &Job),
+    config: &Config,
+    job: &Job,
     id: PlanId,
     shutdown: &CancellationToken,
 ) -> mysql::Result<Option<Plan>> {
-    let Some(builder) = store.take_up(id).await? else { return Ok(None) };
+    let Some(builder) = store.plans().start_building(id).await? else { return Ok(None) };
     let definition = Definition {
         root_table: job.root_table.clone(),
         primary_key: job.primary_key.clone(),
@@ -33,66 +51,74 @@ pub async fn build(
         relations: job.relations.clone(),
     };
     let mut contents = Contents { definition, ..Contents::default() };
-    let over = shutdown.child_token();
+    let done = shutdown.child_token();
     let work = async {
-        let _over = over.drop_guard_ref();
-        over.run_until_cancelled(Box::pin(work(store, (config, job), &builder, &mut contents))).await
+        let _cancel_when_done = done.drop_guard_ref();
+        done.run_until_cancelled(Box::pin(check_and_count(store, config, job, &builder, &mut contents))).await
     };
-    let heart = async {
-        while over.run_until_cancelled(tokio::time::sleep(HEARTBEAT)).await.is_some() {
-            if builder.beat().await.is_ok_and(|is_owned| !is_owned) {
-                over.cancel();
+    let heartbeat = async {
+        while done.run_until_cancelled(tokio::time::sleep(HEARTBEAT_INTERVAL)).await.is_some() {
+            if builder.heartbeat().await.is_ok_and(|is_owned| !is_owned) {
+                done.cancel();
             }
         }
     };
-    match tokio::join!(work, heart).0 {
+    match tokio::join!(work, heartbeat).0 {
         Some(Ok(())) => {}
         Some(Err(failure)) => builder.fail(&failure.to_string(), &contents).await?,
-        None => builder.give_back().await?,
+        None => builder.release().await?,
     }
     builder.discard().await?;
-    store.plan(id).await
+    store.plans().get(id).await
 }
 
-async fn work(
+async fn check_and_count(
     store: &Store,
-    (config, job): (&Config, &Job),
+    config: &Config,
+    job: &Job,
     builder: &Builder<'_>,
     contents: &mut Contents,
 ) -> Result<(), Failure> {
     let Plan { mode, force_triggers, .. } = builder.plan;
-    builder.plan.change_in(config, job).map_or(Ok(()), |change| Err(Failure::Other(change)))?;
+    builder.plan.config_change(config, job).map_or(Ok(()), |change| Err(Failure::Other(change)))?;
     let mut report = preflight::check(config, job, Scope { force_triggers, ..Scope::full(mode) }).await;
     if force_triggers {
-        // Reviewers accept the triggers that they are shown, so the account must see them all.
-        let unforced = preflight::check(config, job, Scope::full(mode)).await.findings.into_iter();
+        // Reviewers accept only the triggers that they are shown, so the account must be able to see all of them.
+        let without_force = preflight::check(config, job, Scope::full(mode)).await.findings.into_iter();
         let unseen =
-            unforced.filter(|finding| finding.code == Code::TriggersUnseen && !report.findings.contains(finding));
+            without_force.filter(|finding| finding.code == Code::TriggersUnseen && !report.findings.contains(finding));
         report.findings.splice(..0, unseen.collect::<Vec<_>>());
     }
     contents.findings.clone_from(&report.findings);
-    if let Some(finding) = report.errors().find(|finding| FORBID_COUNTING.contains(&finding.code)) {
+    if let Some(finding) = report.errors().find(|finding| ERRORS_THAT_PREVENT_COUNTING.contains(&finding.code)) {
         return Err(Failure::Other(format!("{}: {}", finding.subject, finding.message)));
     }
-    // Before the count, so that a table which changes meanwhile makes the plan stale.
-    let basis = Basis::read(config, job, mode).await?;
-    let mut appraisal = Box::pin(engine::appraise(config, job, builder)).await?;
-    let has_copies = appraisal.tables.iter().any(|table| table.copies > Some(0));
+    // The definitions are read before the count, so that a table which is altered meanwhile makes the plan stale.
+    let basis = read_basis(config, job, mode).await?;
+    let mut stats = Box::pin(preview::plan_stats(config, job, builder)).await?;
+    let has_copies = stats.tables.iter().any(|table| table.copies > Some(0));
     if has_copies && is_same_data(&preflight::check(config, job, Scope::full(Mode::Archive)).await) {
-        appraisal.tables.iter_mut().for_each(|table| table.copies = Some(0));
+        stats.tables.iter_mut().for_each(|table| table.copies = Some(0));
     }
-    contents.expected_duration = Some(Estimate::make(store, job, mode, &appraisal.preview).await?);
-    (contents.held, contents.pulled) = (appraisal.preview.held, appraisal.preview.pulled);
-    (contents.largest_families, contents.samples) = (appraisal.largest, appraisal.samples);
-    (contents.statements, contents.root_layout) = (appraisal.statements, Some(appraisal.root));
+    contents.expected_duration = Some(Estimate::make(store, job, mode, &stats.preview).await?);
+    (contents.held, contents.pulled) = (stats.preview.held, stats.preview.pulled);
+    (contents.largest_families, contents.samples) = (stats.largest, stats.samples);
+    (contents.statements, contents.root_layout) = (stats.statements, Some(stats.root));
 
-    let (clock, failing_checks) = (appraisal.preview.clock, report.errors().count());
-    let demand = store.plan_demand(config, job, mode).await?;
-    builder.finish(Built { clock, tables: &appraisal.tables, basis: &basis, failing_checks, demand }, contents).await?;
+    let (clock, failing_checks) = (stats.preview.clock, report.errors().count());
+    let requirement = plan_requirement(store, config, job, mode).await?;
+    let (approvals_needed, lifetime) = (requirement.approvals, requirement.lifetime);
+    builder
+        .finish(
+            BuildResult { clock, tables: &stats.tables, basis: &basis, failing_checks, approvals_needed, lifetime },
+            contents,
+        )
+        .await?;
     Ok(())
 }
 
-/// Rows in the source itself, or in its replica, are no copies: the purge removes them too.
+/// Whether the archive is, or may be, the source itself or its replica. Rows there do not count as copies, because the
+/// purge removes them too.
 fn is_same_data(report: &Report) -> bool {
     report.errors().any(|finding| matches!(finding.code, Code::SameData | Code::ReplicationUnseen))
 }

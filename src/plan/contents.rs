@@ -1,30 +1,34 @@
+//! The part of a plan that is stored as JSON for its reviewers.
+
 use serde::{Deserialize, Serialize};
 
 use crate::config::Relation;
-use crate::engine::{FamilySize, HeldReason, Pull, Statement};
 use crate::preflight::Finding;
+use crate::preview::{FamilySize, SharedRows, SkipReason, Statement};
 use crate::row::Layout;
 
-/// What a plan holds for its reviewers, beside its counts. It has keys, and no other value of any row.
+/// The information that a plan gives its reviewers in addition to its counts. It contains keys of rows, but no other
+/// column values.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Contents {
     pub definition: Definition,
     pub findings: Vec<Finding>,
-    /// These roots are not listed, so the run leaves them even if the reason has gone by then.
-    pub held: Vec<HeldReason>,
-    pub pulled: Vec<Pull>,
+    /// The rows of the job's table that match the filter but are skipped, by reason. They are not in the plan's list,
+    /// so its run does not delete them even if the reason is gone by then.
+    pub held: Vec<SkipReason>,
+    pub pulled: Vec<SharedRows>,
     pub largest_families: Vec<FamilySize>,
-    /// Root keys from all over the list.
+    /// Example keys of the job's table, taken from all parts of the plan's list.
     pub samples: Vec<String>,
-    /// What each batch sends.
+    /// The SQL statements that each batch sends.
     pub statements: Vec<Statement>,
     pub expected_duration: Option<super::Estimate>,
-    /// How the root table's key is written.
+    /// The column layout that determines how keys of the job's table are written.
     #[schemars(with = "Option<serde_json::Value>")]
     pub root_layout: Option<Layout>,
 }
 
-/// The job as it was.
+/// The job's definition at the time when the plan was built.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Definition {
     pub root_table: String,

@@ -1,20 +1,20 @@
-//! What was approved, by whom, and what then happened.
+//! The record of a plan: what was approved, by whom, and what its runs then did.
 
 use serde::Serialize;
 
-use super::Dossier;
+use super::PlanDetails;
 use crate::mysql;
 use crate::store::{Run, Store};
 
 #[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Record {
     #[serde(flatten)]
-    pub dossier: Dossier,
-    /// Oldest first. All but the last were cut short.
+    pub details: PlanDetails,
+    /// The plan's runs, oldest first. All except the last one ended before they had finished.
     pub runs: Vec<Run>,
-    /// In copy order.
+    /// The reviewed and the actual number of rows for each table, in copy order.
     pub counts: Vec<Count>,
-    /// Batches that are under way, or wait to be settled. Their rows are not in `actual`.
+    /// The number of batches that are in progress or waiting to be recovered. `actual` does not include their rows.
     pub unfinished_batches: usize,
 }
 
@@ -22,20 +22,20 @@ pub struct Record {
 pub struct Count {
     pub table: String,
     pub reviewed: u64,
-    /// Deleted from the source, by the ledger's completed batches.
+    /// The number of rows that completed batches have deleted from the source.
     pub actual: u64,
 }
 
 impl Record {
-    pub async fn read(store: &Store, dossier: Dossier) -> mysql::Result<Self> {
-        let (id, tables) = (dossier.plan.id, &dossier.plan.tables);
-        let usage = store.plan_usage(id).await?;
+    pub async fn read(store: &Store, details: PlanDetails) -> mysql::Result<Self> {
+        let (id, tables) = (details.plan.id, &details.plan.tables);
+        let usage = store.plans().usage(id).await?;
         let actual = |table: &String| usage.completed.get(table).copied().unwrap_or(0);
         let counts = tables
             .iter()
             .map(|table| Count { table: table.table.clone(), reviewed: table.rows, actual: actual(&table.table) })
             .collect();
-        Ok(Self { runs: store.runs_of_plan(id).await?, counts, unfinished_batches: usage.unfinished.len(), dossier })
+        Ok(Self { runs: store.runs().of_plan(id).await?, counts, unfinished_batches: usage.unfinished.len(), details })
     }
 
     pub fn actual(&self) -> u64 {

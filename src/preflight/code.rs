@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-/// What a finding is about. Scripts rely on these names, and `docs/promises.md` lists them.
+/// The kind of problem that a finding reports. Scripts can rely on these names, which `docs/promises.md` lists.
 #[derive(
     Debug,
     Clone,
@@ -67,8 +67,8 @@ pub enum Code {
 }
 
 impl Code {
-    /// Whether `--skip-validate-preflight` skips it. The others stand between a run and lost data, or the run cannot
-    /// start without them.
+    /// Whether `--skip-validate-preflight` skips this check. The other checks prevent data loss, or find problems with
+    /// which a run cannot start.
     pub fn can_be_skipped(self) -> bool {
         matches!(
             self,

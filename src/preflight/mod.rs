@@ -1,37 +1,23 @@
-//! The checks before a run: facts are gathered once, and then pure checks turn them into findings.
+//! The checks before a run. Facts about both servers are gathered once, and pure functions then turn them into
+//! findings.
 
 mod checks;
 mod code;
 mod facts;
 mod filter;
 mod report;
+mod scope;
 pub mod yaml;
 
 use itertools::Itertools;
 
 pub use code::Code;
 pub use report::{Finding, Report, Severity};
+pub use scope::Scope;
 
-use crate::config::{Config, Filter, Job, Mode};
+use crate::config::{Config, Filter, Job};
 use crate::mysql::Endpoint;
 use facts::Facts;
-
-/// What the checks are for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Scope {
-    pub mode: Mode,
-    /// Triggers on the source's tables, or a restore's on the archive's, may fire.
-    pub force_triggers: bool,
-    /// Leaves out the checks that `--skip-validate-preflight` skips.
-    pub only_unskippable: bool,
-}
-
-impl Scope {
-    /// Every check for this mode, with no trigger allowed.
-    pub fn full(mode: Mode) -> Self {
-        Self { mode, force_triggers: false, only_unskippable: false }
-    }
-}
 
 /// Checks a job against both servers, on connections of its own. It changes nothing.
 pub async fn check(config: &Config, job: &Job, scope: Scope) -> Report {
@@ -44,11 +30,11 @@ pub async fn check(config: &Config, job: &Job, scope: Scope) -> Report {
         Ok(facts) => checks::all(&facts),
         Err(failures) => failures,
     };
-    let wanted = |finding: &Finding| !(scope.only_unskippable && finding.code.can_be_skipped());
+    let wanted = |finding: &Finding| !(scope.only_required && finding.code.can_be_skipped());
     report(findings.into_iter().filter(wanted))
 }
 
-/// Checks a condition on one table of the endpoint's schema as a job's `where` is checked.
+/// Checks a condition on one table of the endpoint's schema, in the same way as a job's `where`.
 pub async fn check_condition(endpoint: &Endpoint, table: &str, filter: &Filter) -> Report {
     report(filter::check(endpoint, table, filter, "--where").await.into_iter())
 }

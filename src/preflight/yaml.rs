@@ -1,8 +1,8 @@
-//! Names as a config file must spell them.
+//! Formats table and column names as YAML for the config file.
 
 use itertools::Itertools;
 
-/// `id`, or `[a, b]`.
+/// Formats a key as `id` or `[a, b]`.
 pub fn key(columns: &[String]) -> String {
     match columns {
         [column] => scalar(column),
@@ -10,7 +10,7 @@ pub fn key(columns: &[String]) -> String {
     }
 }
 
-/// Bare where every YAML reader would take it for this text.
+/// Leaves the text unquoted only if every YAML parser would read it as this string.
 pub fn scalar(text: &str) -> String {
     let is_word =
         text.starts_with(char::is_alphabetic) && text.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
@@ -18,7 +18,7 @@ pub fn scalar(text: &str) -> String {
     if is_word && !is_keyword { text.to_owned() } else { quoted(text) }
 }
 
-/// A JSON string is a YAML string.
+/// Quotes the text as JSON, because every JSON string is also a valid YAML string.
 pub fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

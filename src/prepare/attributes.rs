@@ -1,9 +1,11 @@
-//! What a column has beside its type: its default, and AUTO_INCREMENT, ON UPDATE, INVISIBLE and the like.
+//! A column's attributes other than its type: its default, AUTO_INCREMENT, ON UPDATE, INVISIBLE and so on.
 //!
-//! When a column is added, the archive's old rows get the default that the source's old rows got, and so can still be
-//! restored. When one is modified, the server drops whatever the statement does not repeat.
+//! When a column is added to the archive, existing rows get the same default as existing rows in the source did, so
+//! that they can still be restored. When a column is modified, the server drops every attribute that the statement does
+//! not repeat.
 //!
-//! They come from `SHOW CREATE TABLE`: the catalogue mangles binary defaults, and each server quotes its own way.
+//! The attributes are parsed from `SHOW CREATE TABLE`, because information_schema corrupts binary defaults and each
+//! server quotes defaults differently there.
 
 use std::collections::BTreeMap;
 
@@ -13,16 +15,16 @@ use crate::mysql::{self, Connection, ident, literal, qualified};
 use crate::schema::{Column, Kind, Table};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Filler {
-    /// A literal or the current time, which both servers take after DEFAULT.
+pub enum ColumnDefault {
+    /// A literal or the current time, which both MySQL and MariaDB accept after DEFAULT.
     Constant(String),
     Expression(String),
 }
 
 #[derive(Debug, Default)]
 pub struct Attributes {
-    pub default: Option<Filler>,
-    /// As the server prints them.
+    pub default: Option<ColumnDefault>,
+    /// The remaining attributes, as the server prints them.
     others: String,
 }
 
@@ -31,22 +33,22 @@ impl Attributes {
     pub fn modify(&self, column: &Column) -> String {
         let default = match &self.default {
             None => String::new(),
-            Some(Filler::Constant(value)) if is_large(column) => format!(" DEFAULT ({value})"),
-            Some(Filler::Constant(value) | Filler::Expression(value)) => format!(" DEFAULT {value}"),
+            Some(ColumnDefault::Constant(value)) if is_large_object(column) => format!(" DEFAULT ({value})"),
+            Some(ColumnDefault::Constant(value) | ColumnDefault::Expression(value)) => format!(" DEFAULT {value}"),
         };
         format!("MODIFY {}{default} {}", column.definition(), self.others).trim_end().to_owned()
     }
 }
 
-/// MySQL takes no literal as the default of such a column.
-pub fn is_large(column: &Column) -> bool {
+/// Whether the column is TEXT, BLOB or JSON. MySQL does not accept a literal as the default of such a column.
+pub fn is_large_object(column: &Column) -> bool {
     ["text", "blob", "json"].iter().any(|end| column.data_type.ends_with(end))
 }
 
-/// By the column's name.
-pub type ByColumn = BTreeMap<String, Attributes>;
+/// The attributes of a table's columns, keyed by column name.
+pub type AttributesByColumn = BTreeMap<String, Attributes>;
 
-pub async fn read(connection: &mut Connection, schema: &str, table: &Table) -> mysql::Result<ByColumn> {
+pub async fn read(connection: &mut Connection, schema: &str, table: &Table) -> mysql::Result<AttributesByColumn> {
     let row = mysql::query_one(connection, format!("SHOW CREATE TABLE {}", qualified(schema, &table.name))).await?;
     let lines: Vec<_> = row.bytes(1).unwrap_or_default().split(|&byte| byte == b'\n').collect();
     let attributes = |column: &Column| {
@@ -59,7 +61,7 @@ pub async fn read(connection: &mut Connection, schema: &str, table: &Table) -> m
     table.columns.iter().map(attributes).collect()
 }
 
-/// All but the type, the collation, NULL and the default.
+/// Returns every attribute except the type, the collation, NULL or NOT NULL, and the default.
 fn others(definition: &[u8]) -> String {
     let (mut words, mut kept) = (words(definition).into_iter().skip(1), Vec::new());
     while let Some(word) = words.next() {
@@ -72,11 +74,11 @@ fn others(definition: &[u8]) -> String {
     kept.iter().join(" ")
 }
 
-fn parse(definition: &[u8], column: &Column) -> Option<Filler> {
+fn parse(definition: &[u8], column: &Column) -> Option<ColumnDefault> {
     let value = *words(definition).iter().skip_while(|&&word| word != b"DEFAULT").nth(1)?;
     if let [b'\'', quoted @ .., b'\''] = value {
         let bytes = unescape(quoted);
-        return Some(Filler::Constant(match column.kind() {
+        return Some(ColumnDefault::Constant(match column.kind() {
             Some(Kind::Bytes) => format!("X'{}'", hex::encode(bytes)),
             _ => literal(&String::from_utf8_lossy(&bytes)),
         }));
@@ -85,8 +87,8 @@ fn parse(definition: &[u8], column: &Column) -> Option<Filler> {
     let is_now = text.to_lowercase().starts_with("current_timestamp") && column.data_type != "date";
     match text.as_str() {
         "NULL" => None,
-        _ if is_now || !text.contains(['(', '`']) => Some(Filler::Constant(text)),
-        _ => Some(Filler::Expression(text)),
+        _ if is_now || !text.contains(['(', '`']) => Some(ColumnDefault::Constant(text)),
+        _ => Some(ColumnDefault::Expression(text)),
     }
 }
 
@@ -127,24 +129,24 @@ fn unescape(quoted: &[u8]) -> Vec<u8> {
 mod tests {
     use super::*;
 
-    fn default(definition: &str) -> Option<Filler> {
+    fn default(definition: &str) -> Option<ColumnDefault> {
         parse(definition.as_bytes(), &Column::sample(definition.split(' ').next().unwrap()))
     }
 
     #[test]
     fn the_word_default_inside_quotes_is_only_text() {
         assert_eq!(default("int NOT NULL COMMENT 'no DEFAULT 5 here',"), None);
-        assert_eq!(default("enum('a DEFAULT b','c') DEFAULT 'c',"), Some(Filler::Constant("'c'".into())));
+        assert_eq!(default("enum('a DEFAULT b','c') DEFAULT 'c',"), Some(ColumnDefault::Constant("'c'".into())));
     }
 
     #[test]
     fn literals_are_told_from_expressions() {
         assert_eq!(
             default("varchar(9) DEFAULT 'it''s, (x)' COMMENT 'y',"),
-            Some(Filler::Constant("'it''s, (x)'".into()))
+            Some(ColumnDefault::Constant("'it''s, (x)'".into()))
         );
-        assert_eq!(default(r"varbinary(4) DEFAULT '\0\\a',"), Some(Filler::Constant("X'005c61'".into())));
-        assert_eq!(default("int DEFAULT ((1 + `a`)),"), Some(Filler::Expression("((1 + `a`))".into())));
+        assert_eq!(default(r"varbinary(4) DEFAULT '\0\\a',"), Some(ColumnDefault::Constant("X'005c61'".into())));
+        assert_eq!(default("int DEFAULT ((1 + `a`)),"), Some(ColumnDefault::Expression("((1 + `a`))".into())));
         assert_eq!(default("int DEFAULT NULL,"), None);
     }
 }

@@ -1,10 +1,10 @@
 use crate::mysql::{self, Connection, Flavor, Server};
 use crate::schema::{Collation, Column, Fit, Kind};
 
-/// What the destination server can declare.
+/// The column types and collations that the destination server supports.
 pub struct Dialect {
     pub flavor: Flavor,
-    /// Each charset with one of its collations.
+    /// Pairs of a character set and one of its collations.
     collations: Vec<(String, String)>,
 }
 
@@ -19,17 +19,19 @@ impl Dialect {
         Ok(Self { flavor, collations: mysql::query(connection, sql).await?.iter().filter_map(pair).collect() })
     }
 
-    /// The plain column that holds a source column's values here. `None` if this server has no such type or charset.
+    /// Returns an ordinary column that can store the source column's values on this server, or `None` if the server has
+    /// no suitable type or character set.
     pub fn column_for(&self, source: &Column) -> Option<Column> {
-        // A generated column is stored, so that the archive needs none of the functions behind it.
+        // A generated column becomes an ordinary one, so that the archive does not need the functions in its
+        // expression.
         let mut column = Column { generated: false, nullable: source.nullable || source.generated, ..source.clone() };
         match (self.flavor, source.kind()?) {
             (Flavor::MariaDb, Kind::Json) => column = as_text(&column, "longtext"),
             (Flavor::MariaDb, _) if source.data_type == "geomcollection" => {
                 column = column.retyped("geometrycollection")
             }
-            (Flavor::MySql, Kind::Printed) => {
-                column = as_text(&column, &format!("varchar({})", source.printed_length()))
+            (Flavor::MySql, Kind::UuidOrInet) => {
+                column = as_text(&column, &format!("varchar({})", source.max_text_length()))
             }
             _ => {}
         }
@@ -39,16 +41,17 @@ impl Dialect {
         (column.fit_for(source) != Fit::Narrower).then_some(column)
     }
 
-    /// The same collation, or else the nearest under which no two different keys become one.
+    /// Returns the same collation if the server has it. Otherwise returns the closest one that keeps different keys
+    /// distinct.
     pub fn collation_for(&self, charset: &str, name: &str) -> Option<&String> {
         let wanted = Collation::named(name);
         let same_charset = |own: &str| own == charset || (own, charset) == ("utf8", "utf8mb3");
         let offered = self.collations.iter().filter(|(own, _)| same_charset(own)).map(|(_, collation)| collation);
         offered
-            .filter(|own| Collation::named(own).separates_all_of(&wanted) || Collation::named(own).is_binary())
+            .filter(|own| Collation::named(own).distinguishes_all_of(&wanted) || Collation::named(own).is_binary())
             .min_by_key(|own| {
                 let rules = Collation::named(own);
-                (*own != name, !rules.separates_all_of(&wanted), rules.is_binary(), rules != wanted, own.len())
+                (*own != name, !rules.distinguishes_all_of(&wanted), rules.is_binary(), rules != wanted, own.len())
             })
     }
 }

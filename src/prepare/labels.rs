@@ -1,12 +1,12 @@
-//! ENUM and SET values travel, and are digested, as their numbers. Giving an archive's column the source's order of
-//! labels changes the numbers that its rows hold.
+//! ENUM and SET values are copied and hashed as their numbers. Putting the labels of an archive column in the source's
+//! order changes the numbers that its rows contain.
 
 use itertools::Itertools;
 
 use crate::mysql::{self, Connection, ident, qualified};
 use crate::schema::{Column, Kind, Table, widened};
 
-/// The archive's columns in which labels would change places, each with those places.
+/// Returns the archive's columns whose labels would be reordered, each with the indexes of the labels that would move.
 pub fn reordered<'a>(archive: &'a Table, source: &Table) -> Vec<(&'a Column, Vec<usize>)> {
     let moved = |column: &'a Column| {
         let wider = widened(column, source.column(&column.name)?)?;
@@ -16,11 +16,13 @@ pub fn reordered<'a>(archive: &'a Table, source: &Table) -> Vec<(&'a Column, Vec
     archive.columns.iter().filter_map(moved).collect()
 }
 
-/// The key's columns in which some row would get another number. The ledger lists rows by those numbers.
+/// Returns the key columns in which some row would get a different number. The batch history identifies rows by those
+/// numbers.
 pub async fn renumbered_keys(
     connection: &mut Connection,
     schema: &str,
-    (archive, key): (&Table, &[String]),
+    archive: &Table,
+    key: &[String],
     source: &Table,
 ) -> mysql::Result<Vec<String>> {
     let mut found = Vec::new();

@@ -1,68 +1,57 @@
-//! The DDL that makes or mends a job's archive tables, and the least privileges for its accounts. It never drops or
-//! narrows anything.
+//! Generates the DDL that creates or updates a job's archive tables, and the minimum GRANTs for its accounts. The DDL
+//! never drops anything or narrows a column.
 
 mod attributes;
 mod dialect;
 mod grants;
 mod labels;
+mod preparation;
 mod table;
-
-use std::fmt;
 
 use anyhow::{Context, bail};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::Serialize;
 use sqlx::Connection as _;
+
+pub use preparation::Preparation;
 
 use crate::config::{Config, Job, Mode};
 use crate::graph::Graph;
 use crate::mysql::{self, Connection, Endpoint, ErrorClass, Server, ident, literal};
 use crate::preflight::{self, Code, Scope};
 use crate::schema::{self, Event, Grants};
-use crate::store::layouts;
+use crate::store::ledger::layouts;
 use dialect::Dialect;
-use grants::LeastGrants;
-use table::{Archive, Blueprint, Needs};
+use grants::{Grantee, MinimumGrants};
+use preparation::SESSION;
+use table::{Archive, TableNeeds, WantedTable};
 
-/// Defaults are read and written under these. Old rows may hold dates that a stricter mode would refuse to keep.
-const SESSION: &str = "SET time_zone = '+00:00', lock_wait_timeout = 30, \
-    sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'";
-
-#[derive(Debug, Default, Serialize)]
-pub struct Preparation {
-    /// For the destination, in order. None where the archive is ready.
-    pub statements: Vec<String>,
-    /// What these statements leave to a person, and a run cannot do without.
-    pub problems: Vec<String>,
-    pub remarks: Vec<String>,
-    pub grants: LeastGrants,
-}
-
-/// Compares both sides, and changes nothing.
+/// Compares the tables of the source and the archive. It changes nothing.
 pub async fn prepare(config: &Config, jobs: &[&Job]) -> anyhow::Result<Preparation> {
     let mut source = connect(&config.source.endpoint).await?;
     let mut destination = connect(&config.destination.endpoint).await?;
-    let held = Grants::read(&mut source).await?;
-    let held_by_writer = Grants::read(&mut destination).await?;
+    let source_grants = Grants::read(&mut source).await?;
+    let destination_grants = Grants::read(&mut destination).await?;
     let dialect = Dialect::read(&mut destination).await?;
-    let flavors = [Server::read(&mut source).await?.flavor, dialect.flavor];
+    let reader = Grantee { grants: &source_grants, flavor: Server::read(&mut source).await?.flavor };
+    let writer = Grantee { grants: &destination_grants, flavor: dialect.flavor };
     let needs = needs(jobs);
     let names: Vec<_> = needs.keys().map(String::as_str).collect();
     let triggers = schema::triggers(&mut source, &config.source.endpoint.database, &names).await?;
     let triggered: Vec<_> = triggers.into_iter().filter(|t| t.event == Event::Insert).map(|t| t.table).collect();
-    let mut grants = LeastGrants::new(config, jobs, [&held, &held_by_writer], flavors, &triggered);
+    let mut grants = MinimumGrants::new(config, jobs, &reader, &writer, &triggered);
     let constraints = schema::outgoing_foreign_keys(&mut source, &config.source.endpoint.database, &names).await?;
-    grants.add_parents(&held.account, &constraints, &names);
-    grants.triggers_unseen = !names.iter().all(|name| held.allow("TRIGGER", &config.source.endpoint.database, name));
+    grants.add_parents(&source_grants.account, &constraints, &names);
+    grants.triggers_unseen =
+        !names.iter().all(|name| source_grants.allow("TRIGGER", &config.source.endpoint.database, name));
     let mut preparation = Preparation { grants, ..Preparation::default() };
 
-    preparation.problems = dangers(config, jobs).await;
+    preparation.problems = blockers(config, jobs).await;
     if preparation.problems.is_empty() {
         preparation.add_schemas(config, &mut destination).await?;
         preparation.add_tables(config, &needs, &dialect, &mut source, &mut destination).await?;
     }
-    // The preparation stands whether or not the goodbye arrives.
+    // The result is valid even if closing the connections fails.
     let _ = tokio::join!(source.close(), destination.close());
     Ok(preparation)
 }
@@ -73,37 +62,38 @@ async fn connect(endpoint: &Endpoint) -> mysql::Result<Connection> {
     Ok(connection)
 }
 
-/// The findings under which the DDL would land on production, or leave columns out.
-async fn dangers(config: &Config, jobs: &[&Job]) -> Vec<String> {
-    let mut dangers = Vec::new();
+/// Returns the findings that make it unsafe to generate DDL, because it could be applied to production or leave out
+/// columns.
+async fn blockers(config: &Config, jobs: &[&Job]) -> Vec<String> {
+    let mut blockers = Vec::new();
     for job in jobs {
-        let report =
-            preflight::check(config, job, Scope { only_unskippable: true, ..Scope::full(Mode::CopyOnly) }).await;
+        let report = preflight::check(config, job, Scope { only_required: true, ..Scope::full(Mode::CopyOnly) }).await;
         let codes = [Code::SameData, Code::ReadOnly, Code::ColumnsUnseen, Code::Unreachable, Code::Refused];
         let found = report.errors().filter(|finding| codes.contains(&finding.code));
-        dangers.extend(found.map(|f| format!("{}: {} {}", f.subject, f.message, f.remedy.lines().join(" "))));
+        blockers.extend(found.map(|f| format!("{}: {} {}", f.subject, f.message, f.remedy.lines().join(" "))));
     }
-    dangers.into_iter().unique().collect()
+    blockers.into_iter().unique().collect()
 }
 
 impl Preparation {
-    /// Runs the statements on the destination. After a failure, preparing again gives what is left.
+    /// Runs the statements on the destination. After a failure, calling [`prepare`] again returns the remaining
+    /// statements.
     pub async fn apply(&self, config: &Config) -> anyhow::Result<()> {
         let mut connection = connect(&config.destination.endpoint).await?;
         for statement in &self.statements {
             match mysql::execute(&mut connection, statement).await {
                 Err(error) if error.class == ErrorClass::Denied => bail!(
-                    "the destination's account may not change the archive: {error}. Run the script that `rowferry \
-                     prepare` prints as an administrator, or grant CREATE and ALTER"
+                    "the destination's account is not allowed to change the archive: {error}. Have an administrator \
+                     run the script that `rowferry prepare` prints, or grant the account CREATE and ALTER"
                 ),
-                answer => answer.with_context(|| format!("the destination refused:\n{statement}\n"))?,
+                answer => answer.with_context(|| format!("the destination rejected this statement:\n{statement}\n"))?,
             };
         }
         Ok(connection.close().await?)
     }
 
     async fn add_schemas(&mut self, config: &Config, destination: &mut Connection) -> mysql::Result<()> {
-        for name in [&config.destination.endpoint.database, &config.job_schema].into_iter().unique() {
+        for name in [&config.destination.endpoint.database, &config.tracking.database].into_iter().unique() {
             let sql = format!("SELECT 1 FROM information_schema.schemata WHERE schema_name = {}", literal(name));
             if mysql::query(destination, sql).await?.is_empty() {
                 self.statements.push(format!("CREATE DATABASE IF NOT EXISTS {} CHARACTER SET utf8mb4", ident(name)));
@@ -115,7 +105,7 @@ impl Preparation {
     async fn add_tables(
         &mut self,
         config: &Config,
-        needs: &IndexMap<String, Needs>,
+        needs: &IndexMap<String, TableNeeds>,
         dialect: &Dialect,
         source: &mut Connection,
         destination: &mut Connection,
@@ -127,16 +117,16 @@ impl Preparation {
         let triggers = schema::triggers(destination, schema, &names).await?;
         for (name, needs) in needs {
             let Some(original) = originals.get(name).filter(|table| table.is_base_table()) else {
-                self.problems.push(format!("The source has no table {name}, or its account may not see it."));
+                self.problems.push(format!("The source has no table {name}, or its account is not allowed to see it."));
                 continue;
             };
-            match (Blueprint::new(schema, original, needs, dialect), existing.get(name)) {
+            match (WantedTable::new(schema, original, needs, dialect), existing.get(name)) {
                 (Err(problem), _) => self.problems.push(problem),
-                (Ok(blueprint), None) => blueprint.create(self),
+                (Ok(wanted_table), None) => wanted_table.create(self),
                 (Ok(_), Some(archive)) if !archive.is_base_table() => {
                     self.problems.push(format!("The archive's {name} is not a base table."));
                 }
-                (Ok(blueprint), Some(table)) => {
+                (Ok(wanted_table), Some(table)) => {
                     let adds = original.columns.iter().any(|column| table.column(&column.name).is_none());
                     let defaults = if adds {
                         attributes::read(source, source_schema, original).await?
@@ -147,12 +137,13 @@ impl Preparation {
                         table,
                         attributes: attributes::read(destination, schema, table).await?,
                         on_update: triggers.iter().find(|t| t.table == *name && t.event == Event::Update),
-                        renumbered: labels::renumbered_keys(destination, schema, (table, &needs.key), original).await?,
+                        renumbered: labels::renumbered_keys(destination, schema, table, &needs.key, original).await?,
                     };
                     if !labels::reordered(table, original).is_empty() {
-                        self.statements.extend(layouts::label_updates(destination, &config.job_schema, table).await?);
+                        self.statements
+                            .extend(layouts::label_updates(destination, &config.tracking.database, table).await?);
                     }
-                    blueprint.mend(&archive, &defaults, self);
+                    wanted_table.alter(&archive, &defaults, self);
                 }
             }
         }
@@ -160,9 +151,9 @@ impl Preparation {
     }
 }
 
-/// What all the jobs together ask of each table that they move.
-fn needs(jobs: &[&Job]) -> IndexMap<String, Needs> {
-    let mut needs = IndexMap::<String, Needs>::new();
+/// Returns the key and the indexes that the jobs, taken together, need on each table that they move.
+fn needs(jobs: &[&Job]) -> IndexMap<String, TableNeeds> {
+    let mut needs = IndexMap::<String, TableNeeds>::new();
     for graph in jobs.iter().map(|job| Graph::new(job)) {
         for node in graph.copy_order().map(|table| &graph.tables[table]) {
             needs.entry(node.name.clone()).or_default().key.clone_from(&node.primary_key);
@@ -173,22 +164,4 @@ fn needs(jobs: &[&Job]) -> IndexMap<String, Needs> {
         }
     }
     needs
-}
-
-/// A script for the destination. The GRANTs are comments in it, since half of them are for the other server.
-impl fmt::Display for Preparation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.statements.is_empty() {
-            writeln!(f, "-- For the destination. `rowferry prepare --apply` runs this.\n{SESSION};\n")?;
-            self.statements.iter().try_for_each(|statement| writeln!(f, "{statement};\n"))?;
-        } else if self.problems.is_empty() {
-            writeln!(f, "-- The archive's tables need no change.\n")?;
-        }
-        let labelled =
-            self.problems.iter().map(|text| ("NOT DONE", text)).chain(self.remarks.iter().map(|text| ("Note", text)));
-        for (label, text) in labelled {
-            writeln!(f, "-- {label}: {}\n", text.replace(char::is_control, " "))?;
-        }
-        self.grants.to_string().lines().try_for_each(|line| writeln!(f, "{}", format!("-- {line}").trim_end()))
-    }
 }

@@ -1,56 +1,63 @@
 use itertools::Itertools;
 
-use super::Preparation;
-use super::attributes::{ByColumn, Filler, is_large};
+use super::attributes::{AttributesByColumn, ColumnDefault, is_large_object};
 use super::dialect::Dialect;
+use super::preparation::Preparation;
 use crate::mysql::{ident, qualified};
 use crate::schema::{Collation, Column, Fit, Index, Kind, Table, Trigger, widened};
 
-/// Enough of a long text to look it up by, in any charset and row format.
-const PREFIX: u32 = 191;
+/// The length of an index prefix on a long text column. It fits the index size limit in every character set and row
+/// format.
+const INDEX_PREFIX_LENGTH: u32 = 191;
 
-/// What the jobs ask of one table.
+/// The key and the indexes that the jobs need on one table.
 #[derive(Debug, Default)]
-pub struct Needs {
+pub struct TableNeeds {
     pub key: Vec<String>,
     /// The column lists that relations find rows by.
     pub lookups: Vec<Vec<String>>,
 }
 
-/// An archive table as it is.
+/// The current definition of an archive table.
 pub struct Archive<'a> {
     pub table: &'a Table,
-    pub attributes: ByColumn,
+    pub attributes: AttributesByColumn,
     pub on_update: Option<&'a Trigger>,
-    /// The key's ENUM and SET columns in which the source's order of labels would give some row another number.
+    /// The ENUM and SET columns of the key in which some row would get a different number if the labels were put in the
+    /// source's order.
     pub renumbered: Vec<String>,
 }
 
-/// An archive table as it should be: the source's columns and key, and no constraint, trigger or other unique key.
-pub struct Blueprint<'a> {
-    /// Qualified and quoted.
+/// The definition that an archive table should have: the source's columns and key, without constraints, triggers or
+/// other unique keys.
+pub struct WantedTable<'a> {
+    /// The table's name, qualified and quoted.
     name: String,
     source: &'a Table,
-    /// One for each of the source's, in the destination's dialect.
+    /// One column for each column of the source, in a type that the destination supports.
     columns: Vec<Column>,
     key: &'a Index,
     lookups: &'a [Vec<String>],
     dialect: &'a Dialect,
 }
 
-impl<'a> Blueprint<'a> {
-    pub fn new(schema: &str, source: &'a Table, needs: &'a Needs, dialect: &'a Dialect) -> Result<Self, String> {
+impl<'a> WantedTable<'a> {
+    pub fn new(schema: &str, source: &'a Table, needs: &'a TableNeeds, dialect: &'a Dialect) -> Result<Self, String> {
         let name = &source.name;
         let key = source.keys().next().filter(|_| source.primary_key().is_some()).or(source.unique_index(&needs.key));
-        let key =
-            key.ok_or(format!("The source's {name} has no such key as the job names: `rowferry validate` says more."))?;
+        let key = key.ok_or(format!(
+            "The source's table {name} does not have the key that the job names. Run `rowferry validate` for \
+             details."
+        ))?;
         if let Some(unknown) = needs.lookups.iter().flatten().find(|column| source.column(column).is_none()) {
-            return Err(format!("The source's {name} has no column {unknown}: `rowferry validate` says more."));
+            return Err(format!(
+                "The source's table {name} has no column {unknown}. Run `rowferry validate` for details."
+            ));
         }
         let column = |column: &Column| {
             let mut own = dialect.column_for(column).ok_or_else(|| {
                 format!(
-                    "{} has no type that holds {name}.{}, a {}.",
+                    "{} has no column type that can store {name}.{}, which is {}.",
                     dialect.flavor,
                     column.name,
                     column.describe_type()
@@ -70,15 +77,16 @@ impl<'a> Blueprint<'a> {
         preparation.statements.push(format!("CREATE TABLE {} (\n  {body}\n) ENGINE = InnoDB", self.name));
         for column in self.columns.iter().filter(|column| column.labels().iter().any(|label| label.contains('?'))) {
             preparation.remarks.push(format!(
-                "A label of {}.{} has a `?`, which is how the source prints an emoji. Rows keep their label's number; \
-                 correct its text before you apply this.",
+                "An ENUM or SET label of {}.{} contains `?`, which is how the source shows an emoji. Rows are stored \
+                 by the label's number, so correct the label's text before you apply this script.",
                 self.source.name, column.name
             ));
         }
     }
 
-    /// Brings a table that exists up to the blueprint, in one ALTER. `defaults` are the source's.
-    pub fn mend(&self, existing: &Archive, defaults: &ByColumn, preparation: &mut Preparation) {
+    /// Updates an existing table to the wanted definition with one ALTER TABLE. `defaults` are the source's column
+    /// defaults.
+    pub fn alter(&self, existing: &Archive, defaults: &AttributesByColumn, preparation: &mut Preparation) {
         let (archive, mut changes, mut fills) = (existing.table, Vec::new(), Vec::new());
         let modify = |column: Column| existing.attributes[&column.name].modify(&column);
         for (wanted, original) in self.columns.iter().zip(&self.source.columns) {
@@ -89,17 +97,17 @@ impl<'a> Blueprint<'a> {
                 },
                 None => {
                     let default = defaults.get(&wanted.name).and_then(|attributes| attributes.default.as_ref());
-                    changes.push(addition(wanted, default, &mut fills));
+                    changes.push(add_column(wanted, default, &mut fills));
                 }
             }
         }
         if let Some(trigger) = existing.on_update.filter(|_| !fills.is_empty()) {
             return preparation.problems.push(format!(
-                "Giving the archived rows a new column's default would fire the {trigger}. An archive needs no \
-                 triggers: drop it."
+                "Filling a new column in the archived rows with its default would fire the {trigger}. Archive tables \
+                 do not need triggers, so drop it."
             ));
         }
-        // The source has dropped these. Old rows keep their values, and new ones have none.
+        // These columns have been dropped from the source. Archived rows keep their values, and new rows get NULL.
         let left_over = archive.columns.iter().filter(|c| self.source.column(&c.name).is_none() && archive.requires(c));
         changes.extend(left_over.map(|column| modify(column.allowing_null(true))));
 
@@ -123,7 +131,8 @@ impl<'a> Blueprint<'a> {
         }
     }
 
-    /// What the archive's column must become, which may be what it is. The error says why a person must decide.
+    /// Returns the definition that the archive's column needs, which may be its current one. An error explains why a
+    /// person must decide.
     fn modified(
         &self,
         archive: &Archive,
@@ -134,8 +143,8 @@ impl<'a> Blueprint<'a> {
         let subject = format!("{}.{}", self.source.name, present.name);
         let unsafe_change = |here: &str| {
             format!(
-                "{subject} is {here} in the archive and {} in the source, and no change is sure to keep the archived \
-                 values as they are. Convert it by hand, or archive to a new schema from now on.",
+                "{subject} is {here} in the archive and {} in the source, and Rowferry cannot convert it without the \
+                 risk of changing archived values. Convert it yourself, or archive to a new schema from now on.",
                 original.describe_type()
             )
         };
@@ -155,32 +164,33 @@ impl<'a> Blueprint<'a> {
         }
         if archive.renumbered.contains(&present.name) {
             return Err(format!(
-                "{subject} is part of the key, and has its labels in another order than the source. With that order, \
-                 the ledger would no longer find the archived rows. Put the source's new labels last, \
-                 or archive to a new schema from now on."
+                "{subject} is part of the key, and its ENUM or SET labels are in a different order than in the \
+                 source. If they were reordered, the batch history would no longer match the archived rows. Put the \
+                 source's new labels last, or archive to a new schema from now on."
             ));
         }
         Ok(column)
     }
 
-    /// The collation that a unique column needs, if its own takes two of the source's keys for one.
+    /// Returns the collation that a unique column needs, if its current collation treats two different keys of the
+    /// source as equal.
     fn key_collation(&self, archive: &Table, column: &Column, original: &Column) -> Option<&String> {
         let is_unique = |table: &Table| {
             let mut parts = table.indexes.iter().filter(|index| index.unique).flat_map(|index| &index.columns);
             parts.any(|name| name.eq_ignore_ascii_case(&column.name))
         };
         let (own, wanted) = (column.collation.as_ref()?, original.collation.as_ref()?);
-        let merges =
-            column.kind() == Some(Kind::Text) && Collation::named(own).is_blinder_than(&Collation::named(wanted));
+        let merges = column.kind() == Some(Kind::Text)
+            && Collation::named(own).is_less_sensitive_than(&Collation::named(wanted));
         self.dialect
             .collation_for(column.charset(), wanted)
             .filter(|_| merges && is_unique(archive) && is_unique(self.source))
     }
 
-    /// The column lists of the lookups that none of these indexes serves.
+    /// Returns the column list of each lookup that none of these indexes can serve.
     fn missing_indexes(&self, mut indexes: Vec<Index>) -> Vec<String> {
         let mut missing = Vec::new();
-        // The longest first, since it may serve a shorter one.
+        // The longest lookups come first, because their indexes may also serve shorter ones.
         for lookup in self.lookups.iter().sorted_by_key(|columns| std::cmp::Reverse(columns.len())) {
             if !indexes.iter().any(|index| index.usable && index.starts_with(lookup)) {
                 missing.push(self.parts(lookup));
@@ -194,21 +204,26 @@ impl<'a> Blueprint<'a> {
     fn parts(&self, columns: &[String]) -> String {
         let model = if columns == self.key.columns { Some(self.key) } else { self.source.indexes_on(columns).next() };
         let part = |column: &Column| {
-            let is_long = matches!(column.kind(), Some(Kind::Text | Kind::Bytes)) && column.length() > PREFIX.into();
-            let prefix = model.map_or(is_long.then_some(PREFIX), |index| index.prefixes.get(&column.name).copied());
+            let is_long =
+                matches!(column.kind(), Some(Kind::Text | Kind::Bytes)) && column.length() > INDEX_PREFIX_LENGTH.into();
+            let prefix =
+                model.map_or(is_long.then_some(INDEX_PREFIX_LENGTH), |index| index.prefixes.get(&column.name).copied());
             format!("{}{}", ident(&column.name), prefix.map(|length| format!("({length})")).unwrap_or_default())
         };
         columns.iter().filter_map(|name| self.source.column(name)).map(part).join(", ")
     }
 }
 
-/// `fills` gets the assignments for defaults that ADD cannot take on every server.
-fn addition(column: &Column, default: Option<&Filler>, fills: &mut Vec<String>) -> String {
+/// Returns the ADD clause for a column. If not every server accepts its default there, an assignment for a later UPDATE
+/// is added to `fills`.
+fn add_column(column: &Column, default: Option<&ColumnDefault>, fills: &mut Vec<String>) -> String {
     match default {
-        // A shape has no empty value.
+        // A spatial column must allow NULL, because its type has no empty value.
         None => format!("ADD {}", column.allowing_null(column.nullable || column.is_geometry()).definition()),
-        Some(Filler::Constant(value)) if !is_large(column) => format!("ADD {} DEFAULT {value}", column.definition()),
-        Some(Filler::Constant(value) | Filler::Expression(value)) => {
+        Some(ColumnDefault::Constant(value)) if !is_large_object(column) => {
+            format!("ADD {} DEFAULT {value}", column.definition())
+        }
+        Some(ColumnDefault::Constant(value) | ColumnDefault::Expression(value)) => {
             fills.push(format!("{} = {value}", ident(&column.name)));
             format!("ADD {}", column.allowing_null(true).definition())
         }

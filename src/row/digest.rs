@@ -8,7 +8,8 @@ pub fn hash(row: &[u8]) -> Hash {
     Sha256::digest(row).into()
 }
 
-/// The digest of a set of rows: the sum of their SHA-256 hashes, in two halves. Their order plays no part.
+/// The digest of a set of rows: the sum of their SHA-256 hashes, in two 128-bit halves. The order of the rows does not
+/// matter.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Digest([u128; 2]);
 
@@ -31,7 +32,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_digest_of_one_row_is_its_sha256_and_order_plays_no_part() {
+    fn the_digest_of_one_row_is_its_sha256_and_order_does_not_matter() {
         let digest = |rows: &[&[u8]]| {
             let mut digest = Digest::default();
             rows.iter().for_each(|row| digest.add(&hash(row)));

@@ -1,4 +1,5 @@
-//! One column on its way between servers: how it is selected, the form that it travels in, and how it is written.
+//! How one column is copied between servers: how it is selected, the format in which it is transferred, and how it is
+//! written.
 
 use std::fmt::Write;
 
@@ -14,7 +15,8 @@ use crate::schema::Kind;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Zone {
     Utc,
-    /// The server's own zone and SQL mode, as a filter needs. There, two instants can print alike.
+    /// The server's own time zone and SQL mode, which a filter needs. When daylight saving time ends, two different
+    /// instants have the same text in such a zone.
     Local,
 }
 
@@ -24,31 +26,33 @@ pub struct Field {
     pub kind: Kind,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsigned: bool,
-    /// The character set that text travels in.
+    /// The character set in which text is transferred.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub charset: Option<String>,
-    /// Whether a side stores it in another character set, or as JSON.
+    /// Whether one of the two sides stores the text in another character set, or as JSON.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub converted: bool,
-    /// Whether the receiving side computes it. Such a field is read only because it is a key or a link.
+    /// Whether it is a generated column on the receiving side. Such a field is read only because it is part of the key
+    /// or a relation refers to it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub computed: bool,
-    /// The labels that an ENUM's or SET's numbers stand for, as the catalogue quotes them.
+    /// The labels that the numbers of an ENUM or SET stand for, quoted as in information_schema.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<String>,
-    /// Where the column that is read has them in another order: for each of its own labels, the place among those.
+    /// If the column that is read has its labels in a different order: the position in `labels` of each of its own
+    /// labels.
     #[serde(skip)]
-    pub label_places: Vec<usize>,
-    /// Whether it is a CHAR, which one SQL mode pads.
+    pub label_positions: Vec<usize>,
+    /// Whether it is a CHAR, which the SQL mode `PAD_CHAR_TO_FULL_LENGTH` pads with spaces.
     #[serde(skip)]
     pub padded: bool,
-    /// For a FLOAT(M, D): the most digits before its point.
+    /// For a FLOAT(M, D): the maximum number of digits before the decimal point.
     #[serde(skip)]
     pub whole_digits: Option<i32>,
 }
 
 impl Field {
-    /// The column, with a table alias and its dot before it where `qualifier` is not empty.
+    /// The quoted column name after `qualifier`, which is either empty or a table alias with its dot.
     pub fn column(&self, qualifier: &str) -> String {
         format!("{qualifier}{}", ident(&self.name))
     }
@@ -60,7 +64,7 @@ impl Field {
             column = format!("RTRIM({column})");
         }
         match (self.kind, &self.charset) {
-            // Plain FLOAT text has six digits.
+            // The server prints a FLOAT with only six digits.
             (Kind::Float, _) => format!("CAST({column} AS DOUBLE)"),
             (Kind::Bits | Kind::Enum | Kind::Set, _) => format!("CAST({column} AS UNSIGNED)"),
             (Kind::Timestamp, _) if zone == Zone::Local => format!(
@@ -73,12 +77,13 @@ impl Field {
         }
     }
 
-    /// An expression for the bytes that the value takes as text.
+    /// An expression for the value's length in bytes.
     pub fn size(&self, qualifier: &str) -> String {
         format!("IFNULL(LENGTH({}), 0)", self.column(qualifier))
     }
 
-    /// Adds what [`Self::select`] gave, in a form that is the same in a wider column and on the other kind of server.
+    /// Adds a value that [`Self::select`] returned. It is normalized, so that it has the same bytes when it is read
+    /// from a wider column or from the other kind of server.
     pub fn push_exact(&self, text: Option<&[u8]>, tuples: &mut Tuples) -> mysql::Result<()> {
         let Some(text) = text else {
             tuples.push_value(None);
@@ -89,7 +94,7 @@ impl Field {
             Kind::Integer | Kind::Year => tuples.push_value(Some(without_zero_fill(text))),
             Kind::Decimal => tuples.push_value(Some(without_zero_fill(without_trailing_zeros(text)))),
             Kind::Date | Kind::Time | Kind::Timestamp => tuples.push_value(Some(without_trailing_zeros(text))),
-            Kind::Enum | Kind::Set if !self.label_places.is_empty() => {
+            Kind::Enum | Kind::Set if !self.label_positions.is_empty() => {
                 tuples.push_value(Some(self.renumbered(self.number(text)?).to_string().as_bytes()));
             }
             _ => tuples.push_value(Some(text)),
@@ -99,10 +104,12 @@ impl Field {
 
     /// An ENUM counts from 1, and a SET has a bit for each label.
     fn renumbered(&self, number: u64) -> u128 {
-        let places = self.label_places.iter().zip(0..);
+        let positions = self.label_positions.iter().zip(0..);
         match self.kind {
-            Kind::Set => places.filter(|(_, bit)| number >> bit & 1 == 1).fold(0, |set, (place, _)| set | 1 << place),
-            _ => places.filter(|(_, own)| own + 1 == number).map(|(place, _)| *place as u128 + 1).sum(),
+            Kind::Set => {
+                positions.filter(|(_, bit)| number >> bit & 1 == 1).fold(0, |set, (position, _)| set | 1 << position)
+            }
+            _ => positions.filter(|(_, own)| own + 1 == number).map(|(position, _)| *position as u128 + 1).sum(),
         }
     }
 
@@ -114,7 +121,7 @@ impl Field {
                 sql.push_str(digits);
             }
             (Kind::Json, Ok(document)) => json::push_literal(document, sql),
-            (Kind::Date | Kind::Time | Kind::Timestamp | Kind::Printed, Ok(text)) => push_literal(sql, text),
+            (Kind::Date | Kind::Time | Kind::Timestamp | Kind::UuidOrInet, Ok(text)) => push_literal(sql, text),
             (Kind::Text, Ok(text)) if self.is_utf8() => push_literal(sql, text),
             _ => sql.extend(["_", self.charset.as_deref().unwrap_or("binary"), " X'", &hex::encode(value), "'"]),
         }
@@ -122,7 +129,7 @@ impl Field {
 
     pub(super) fn placeholder(&self) -> &'static str {
         match self.kind {
-            // A bare parameter takes the column's type, and 1 would then be the label '1', or the year 2001.
+            // A plain `?` takes the column's type, so 1 would be read as the label '1', or as the year 2001.
             Kind::Bits | Kind::Enum | Kind::Set | Kind::Year => "CAST(? AS UNSIGNED)",
             _ => "?",
         }
@@ -137,13 +144,13 @@ impl Field {
             Kind::Float => arguments.add(value.map(float)),
             Kind::Bytes => arguments.add(value),
             Kind::Text if !self.converted => arguments.add(value),
-            _ => arguments.add(value.map(str::from_utf8).transpose().map_err(|_| self.unreadable())?),
+            _ => arguments.add(value.map(str::from_utf8).transpose().map_err(|_| self.invalid_value())?),
         };
-        added.map_err(|_| self.unreadable())
+        added.map_err(|_| self.invalid_value())
     }
 
-    /// Whether the server stores this value and yet refuses to be given it in strict mode: an ENUM's error value, or the
-    /// float nearest to the limit of a FLOAT(M, D), which can lie beyond it.
+    /// Whether the server can store this value but rejects it in strict mode. That is true of an ENUM's error value,
+    /// and of the float nearest to the limit of a FLOAT(M, D), which can be just over the limit.
     pub(super) fn needs_lax_mode(&self, value: &[u8]) -> bool {
         match self.kind {
             Kind::Enum => value == b"0",
@@ -157,16 +164,16 @@ impl Field {
     }
 
     fn number<T: std::str::FromStr>(&self, text: &[u8]) -> mysql::Result<T> {
-        str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or_else(|| self.unreadable())
+        str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or_else(|| self.invalid_value())
     }
 
-    fn unreadable(&self) -> mysql::Error {
-        mysql::Error::unexpected(format!("a value of column {} does not have the form of its type", self.name))
+    fn invalid_value(&self) -> mysql::Error {
+        mysql::Error::unexpected(format!("a value of column {} is not valid for the column's type", self.name))
     }
 }
 
 fn float(value: &[u8]) -> f64 {
-    f64::from_le_bytes(value.try_into().expect("a float travels as eight bytes"))
+    f64::from_le_bytes(value.try_into().expect("a float is transferred as eight bytes"))
 }
 
 fn without_zero_fill(mut digits: &[u8]) -> &[u8] {
@@ -190,7 +197,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn padding_goes_and_the_value_stays() {
+    fn padding_is_removed_without_changing_the_value() {
         for (text, exact) in [("000", "0"), ("0012.500", "12.5"), ("100.00", "100"), ("100", "100"), ("0.010", "0.01")]
         {
             assert_eq!(without_zero_fill(without_trailing_zeros(text.as_bytes())), exact.as_bytes());

@@ -1,4 +1,4 @@
-//! Keys as people and the ledger write them: `42`, `ab-12`, `0x00ff`, or for a composite key `tag,42`.
+//! Keys as text, for users and for the tracking tables: `42`, `ab-12`, `0x00ff`, or `tag,42` for a composite key.
 
 use itertools::Itertools;
 
@@ -15,17 +15,17 @@ impl Layout {
         parts.map(|part| part.replace('\\', "\\\\").replace(',', "\\,")).join(",")
     }
 
-    /// Adds the key that `text` spells. The error says what a key of this table looks like.
+    /// Parses `text` and adds it to `keys`. The error says what a key of this table looks like.
     pub fn parse_key(&self, text: &str, keys: &mut Tuples) -> Result<(), String> {
         let parts = if self.key_width == 1 { vec![text.to_owned()] } else { split(text) };
-        let wrong = |why: String| format!("{text:?} is not a key of {}: {why}", self.table);
+        let invalid = |why: String| format!("{text:?} is not a valid key for {}: {why}", self.table);
         if parts.len() != self.key_width {
-            return Err(wrong(format!("write {}", self.key_names().join(","))));
+            return Err(invalid(format!("write the values of {}, separated by commas", self.key_names().join(", "))));
         }
         let mut key = Tuples::default();
         for (field, part) in self.key_fields().iter().zip(&parts) {
-            let value = bytes(field, part).map_err(|form| wrong(format!("{} is {form}", field.name)))?;
-            field.push_exact(Some(&value), &mut key).map_err(|error| wrong(error.to_string()))?;
+            let value = bytes(field, part).map_err(|expected| invalid(format!("{} must be {expected}", field.name)))?;
+            field.push_exact(Some(&value), &mut key).map_err(|error| invalid(error.to_string()))?;
         }
         key.end();
         keys.push(key.get(0));
@@ -46,7 +46,7 @@ fn text(field: &Field, value: &[u8]) -> String {
     }
 }
 
-/// Numbers go into statements as they are, so nothing else may pass for one.
+/// Numbers are put into statements without quotes, so anything else in a numeric field must be rejected.
 fn bytes(field: &Field, text: &str) -> Result<Vec<u8>, &'static str> {
     let digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let magnitude = text.trim().strip_prefix('-').unwrap_or(text.trim());
@@ -98,12 +98,12 @@ mod tests {
     }
 
     #[test]
-    fn only_a_number_passes_for_a_numeric_key() {
+    fn only_a_number_is_accepted_as_a_numeric_key() {
         for kind in ["integer", "decimal", "enum"] {
             let layout = layout(&format!(r#"[{{"name":"id","kind":"{kind}"}}]"#));
             for text in ["1 OR 1", "", "1.2.3", "--1"] {
                 assert!(
-                    layout.parse_key(text, &mut Tuples::default()).unwrap_err().contains("id is a"),
+                    layout.parse_key(text, &mut Tuples::default()).unwrap_err().contains("id must be a"),
                     "{kind} {text}"
                 );
             }

@@ -5,36 +5,37 @@ use super::{Field, hash, tuple, values};
 use crate::mysql::{self, Error};
 use crate::schema::{Column, Kind, Table};
 
-/// The fields of a table's rows as they travel: the key, then the columns that relations refer to, then the rest.
-/// So a row's key is a prefix of the row.
+/// The fields of a table's rows in the order in which they are transferred: the key, then the columns that relations
+/// refer to, then the rest. So a row's key is a prefix of the row.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
     pub table: String,
     pub fields: Vec<Field>,
     pub key_width: usize,
-    /// How many fields the key and the referenced columns make together.
+    /// The number of fields in the key and the referenced columns together.
     #[serde(skip)]
     pub link_width: usize,
 }
 
 impl Layout {
-    /// For rows that go from one table to another, or from one table to nowhere. Columns that only one side has stay out.
+    /// The layout for rows that are copied from `from` to `to`, or only read if `to` is `None`. Columns that exist on
+    /// only one side are left out.
     pub fn new(from: &Table, to: Option<&Table>, key: &[String], referenced: &[&String]) -> mysql::Result<Self> {
         let named = |name: &String| {
             from.column(name).ok_or_else(|| Error::unexpected(format!("table {} has no column {name}", from.name)))
         };
         let links: Vec<&Column> = key.iter().chain(referenced.iter().copied()).map(named).try_collect()?;
         let links: Vec<&Column> = links.into_iter().unique_by(|column| &column.name).collect();
-        let carried = |column: &&Column| {
+        let is_copied = |column: &&Column| {
             !links.contains(column) && to.is_none_or(|to| to.column(&column.name).is_some_and(|other| !other.generated))
         };
-        let columns = links.iter().copied().chain(from.columns.iter().filter(carried));
+        let columns = links.iter().copied().chain(from.columns.iter().filter(is_copied));
         let fields =
             columns.map(|column| field(from, column, to.and_then(|to| to.column(&column.name)))).try_collect()?;
         Ok(Self { table: from.name.clone(), fields, key_width: key.len(), link_width: links.len() })
     }
 
-    /// A name for this layout in the ledger.
+    /// The id of this layout in the tracking tables.
     pub fn id(&self) -> String {
         hex::encode(&hash(&serde_json::to_vec(self).expect("plain data serializes"))[..8])
     }
@@ -55,7 +56,7 @@ impl Layout {
         self.fields.iter().position(|field| field.name.eq_ignore_ascii_case(column))
     }
 
-    /// The places of these columns, or `None` if one of them does not travel.
+    /// The positions of these columns, or `None` if one of them is not in the layout.
     pub fn positions(&self, columns: &[String]) -> Option<Vec<usize>> {
         columns.iter().map(|column| self.position(column)).collect()
     }
@@ -75,12 +76,12 @@ fn whole_digits(column: &Column) -> Option<i32> {
 fn field(table: &Table, from: &Column, to: Option<&Column>) -> mysql::Result<Field> {
     let kind = from.kind().ok_or_else(|| {
         Error::unexpected(format!(
-            "{}.{} has the type {}, which cannot be carried",
+            "{}.{} has the type {}, which Rowferry cannot copy",
             table.name, from.name, from.data_type
         ))
     })?;
     let other = to.unwrap_or(from);
-    // Between MySQL's JSON and MariaDB's, a document is its text.
+    // A document that is copied between MySQL's JSON and MariaDB's is treated as plain text.
     let json_as_text = matches!((kind, other.kind()), (Kind::Json, Some(Kind::Text)) | (Kind::Text, Some(Kind::Json)));
     let kind = if json_as_text { Kind::Text } else { kind };
     let converted = kind == Kind::Text && from.charset != other.charset;
@@ -96,7 +97,7 @@ fn field(table: &Table, from: &Column, to: Option<&Column>) -> mysql::Result<Fie
         converted,
         computed: to.is_some_and(|to| to.generated),
         labels: from.labels().into_iter().map(str::to_owned).collect(),
-        label_places: Vec::new(),
+        label_positions: Vec::new(),
         padded: kind == Kind::Text && from.data_type == "char",
         whole_digits: whole_digits(other).filter(|_| kind == Kind::Float),
     })

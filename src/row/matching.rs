@@ -1,25 +1,27 @@
-//! Conditions that name rows by their keys.
+//! Builds the SQL conditions that select rows by their keys.
 
 use itertools::Itertools;
 
 use super::{Field, Zone, values};
 use crate::schema::Kind;
 
-/// A longer list can make the optimizer scan, and a locking scan waits on rows that stay.
-const MOST_IN_A_LIST: usize = 1000;
-/// The server tests a row against each range in turn.
-const MOST_RANGES: usize = 16;
-/// How many foreign keys a loose range may pass over at a time.
-const LOOSE_GAP: i128 = 8;
+/// With a longer list the optimizer may choose a scan, and a locking scan waits for locks on rows that are not being
+/// moved.
+const MAX_IN_LIST_KEYS: usize = 1000;
+/// The number of ranges is limited because the server tests a row against each range in turn.
+const MAX_RANGES: usize = 16;
+/// The largest difference between two neighbouring keys that a loose range may span.
+const MAX_LOOSE_GAP: i128 = 8;
 
 /// Whether consecutive integers may be written as a range, which costs the server far less than a list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ranges {
     Never,
-    /// Exactly the keys given, and safe in a locking statement. A range scan also locks the row that ends it, so each
-    /// range stops short of its run's last key, and that key goes in a list. Only runs of this length become ranges.
+    /// Matches exactly the given keys, and is safe in a locking statement. A range scan also locks the first row after
+    /// the range, so each range stops before the last key of its sequence, and that key goes in an IN list. Only
+    /// sequences of at least this length become ranges.
     Locking(usize),
-    /// Exactly the keys given.
+    /// Matches exactly the given keys.
     Exact,
     /// May match a few other rows as well.
     Loose,
@@ -27,7 +29,7 @@ pub enum Ranges {
 
 pub struct Condition {
     pub sql: String,
-    /// How many of the given keys it names.
+    /// How many of the given keys it matches.
     pub keys: usize,
 }
 
@@ -37,12 +39,12 @@ pub struct Matcher<'a> {
     pub qualifier: &'a str,
     pub zone: Zone,
     pub ranges: Ranges,
-    pub most_keys: usize,
-    pub most_bytes: usize,
+    pub max_keys: usize,
+    pub max_bytes: usize,
 }
 
 impl Matcher<'_> {
-    /// Conditions that name all the keys between them, each for a statement of its own.
+    /// Conditions that together match all the keys. Each is meant for a separate statement.
     pub fn conditions<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) -> Vec<Condition> {
         let mut conditions = Vec::new();
         match self.fields {
@@ -57,21 +59,21 @@ impl Matcher<'_> {
         conditions
     }
 
-    /// The rows that come after `key` when they are ordered by the fields at `order`.
+    /// A condition for the rows that come after `key` when they are sorted by the fields whose indexes are in `order`.
     pub fn after(&self, key: &[u8], order: &[usize]) -> String {
         let key: Vec<_> = values(key).collect();
-        let term = |place: usize, operator| self.comparison(&self.fields[place], operator, key[place]);
+        let term = |index: usize, operator| self.comparison(&self.fields[index], operator, key[index]);
         let alternative = |depth: usize| {
-            order[..depth].iter().map(|&place| term(place, "=")).chain([term(order[depth], ">")]).join(" AND ")
+            order[..depth].iter().map(|&index| term(index, "=")).chain([term(order[depth], ">")]).join(" AND ")
         };
         format!("({})", (0..order.len()).map(alternative).join(" OR "))
     }
 
-    /// Gives back the keys that no range covers.
+    /// Adds range conditions to `out`, and returns the keys that no range covers.
     fn push_ranges<'k>(&self, column: &str, sorted: &[(i128, &'k [u8])], out: &mut Vec<Condition>) -> Vec<&'k [u8]> {
-        let (gap, shortest, kept_back) = match self.ranges {
-            Ranges::Locking(shortest) => (1, shortest.max(2), 1),
-            Ranges::Loose => (LOOSE_GAP, 4, 0),
+        let (gap, min_length, left_for_list) = match self.ranges {
+            Ranges::Locking(min_length) => (1, min_length.max(2), 1),
+            Ranges::Loose => (MAX_LOOSE_GAP, 4, 0),
             Ranges::Exact | Ranges::Never => (1, 4, 0),
         };
         let (mut listed, mut ranges, mut covered) = (Vec::new(), Vec::new(), 0);
@@ -83,11 +85,11 @@ impl Matcher<'_> {
                 });
             }
         };
-        for run in sorted.chunk_by(|a, b| b.0 - a.0 <= gap).flat_map(|run| run.chunks(self.most_keys)) {
-            let (ranged, rest) = run.split_at(if run.len() < shortest { 0 } else { run.len() - kept_back });
+        for run in sorted.chunk_by(|a, b| b.0 - a.0 <= gap).flat_map(|run| run.chunks(self.max_keys)) {
+            let (ranged, rest) = run.split_at(if run.len() < min_length { 0 } else { run.len() - left_for_list });
             listed.extend(rest.iter().map(|&(_, key)| key));
             if let (Some((first, _)), Some((last, _))) = (ranged.first(), ranged.last()) {
-                if ranges.len() == MOST_RANGES || covered + ranged.len() > self.most_keys {
+                if ranges.len() == MAX_RANGES || covered + ranged.len() > self.max_keys {
                     flush(&mut ranges, &mut covered);
                 }
                 ranges.push(format!("{column} BETWEEN {first} AND {last}"));
@@ -99,30 +101,31 @@ impl Matcher<'_> {
     }
 
     fn push_lists<'k>(&self, keys: impl Iterator<Item = &'k [u8]>, out: &mut Vec<Condition>) {
-        // The server bisects an IN list, and tests a row against alternatives in turn. It compares a list of several
-        // columns by rules of its own, which are those of the columns only for integers.
-        let listable = match self.fields {
+        // The server does a binary search in an IN list, but tests a row against OR terms one by one. It compares a
+        // multi-column IN list by rules of its own, which agree with the columns' rules only for integers.
+        let can_use_in_list = match self.fields {
             [field] => !self.is_ambiguous(field),
             fields => fields.iter().all(|field| field.kind == Kind::Integer),
         };
-        let most = self.most_keys.min(if listable { MOST_IN_A_LIST } else { MOST_IN_A_LIST / 16 });
+        let keys_per_list = self.max_keys.min(if can_use_in_list { MAX_IN_LIST_KEYS } else { MAX_IN_LIST_KEYS / 16 });
         let mut keys = keys.peekable();
         while let Some(first) = keys.next() {
-            // Not every server finds an index for a list of one row.
-            let lists = listable && (self.fields.len() == 1 || (most > 1 && keys.peek().is_some()));
-            let mut sql = if lists { format!("{} IN (", self.columns()) } else { "(".to_owned() };
+            // Some servers use no index for a multi-column IN list that has only one row.
+            let uses_in_list =
+                can_use_in_list && (self.fields.len() == 1 || (keys_per_list > 1 && keys.peek().is_some()));
+            let mut sql = if uses_in_list { format!("{} IN (", self.columns()) } else { "(".to_owned() };
             let (mut count, mut next) = (0, Some(first));
             while let Some(key) = next {
                 if count > 0 {
-                    sql.push_str(if lists { "," } else { " OR " });
+                    sql.push_str(if uses_in_list { "," } else { " OR " });
                 }
-                if lists {
+                if uses_in_list {
                     self.push_values(key, &mut sql)
                 } else {
                     sql += &self.equalities(key)
                 }
                 count += 1;
-                next = keys.next_if(|_| count < most && sql.len() < self.most_bytes);
+                next = keys.next_if(|_| count < keys_per_list && sql.len() < self.max_bytes);
             }
             out.push(Condition { sql: sql + ")", keys: count });
         }
@@ -163,7 +166,8 @@ impl Matcher<'_> {
         if literal.starts_with("'0000") {
             return format!("IFNULL(UNIX_TIMESTAMP({column}), 0) {operator} 0");
         }
-        // The instant decides; the wide bounds around it let an index help.
+        // The comparison of instants gives the exact result. The wide bounds are only there so that an index can be
+        // used.
         let instant = format!("TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {literal}) * 0.000001");
         let bound = |sign| format!("FROM_UNIXTIME({instant}) {sign} INTERVAL 3 HOUR");
         let upper = if operator == "=" { format!(" AND {column} <= {}", bound('+')) } else { String::new() };
@@ -173,7 +177,7 @@ impl Matcher<'_> {
 
 fn integer(key: &[u8]) -> i128 {
     let digits = values(key).next().flatten().and_then(|digits| str::from_utf8(digits).ok());
-    digits.and_then(|digits| digits.parse().ok()).expect("an integer key travels as digits")
+    digits.and_then(|digits| digits.parse().ok()).expect("an integer key is transferred as digits")
 }
 
 #[cfg(test)]
@@ -181,14 +185,14 @@ mod tests {
     use super::*;
     use crate::row::Tuples;
 
-    fn conditions(ranges: Ranges, most_keys: usize, numbers: &[i64]) -> Vec<(String, usize)> {
+    fn conditions(ranges: Ranges, max_keys: usize, numbers: &[i64]) -> Vec<(String, usize)> {
         let fields: [Field; 1] = serde_json::from_str(r#"[{"name":"id","kind":"integer"}]"#).unwrap();
         let mut keys = Tuples::default();
         for number in numbers {
             keys.push_value(Some(number.to_string().as_bytes()));
             keys.end();
         }
-        let matcher = Matcher { fields: &fields, qualifier: "", zone: Zone::Utc, ranges, most_keys, most_bytes: 999 };
+        let matcher = Matcher { fields: &fields, qualifier: "", zone: Zone::Utc, ranges, max_keys, max_bytes: 999 };
         matcher.conditions(keys.iter()).into_iter().map(|condition| (condition.sql, condition.keys)).collect()
     }
 

@@ -1,14 +1,15 @@
-//! Rows and keys as packed bytes. A family of a million rows must fit in a few megabytes, so none has its own allocation.
+//! Rows and keys as packed bytes. A million related rows must fit in a few megabytes, so no row has its own allocation.
 //!
-//! A tuple is its values in turn. Each starts with a byte: 0 for NULL, its length plus one up to 254, or 255 and then
-//! its length in four bytes. Digests and the ledger's keys are made of this form, so it cannot change.
+//! A tuple is a sequence of values. Each value starts with one byte: 0 for NULL, the value's length plus one (up to
+//! 254), or 255 followed by the length in four bytes. Digests and the keys in the tracking tables use this format, so
+//! it must never change.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-const LONG: u8 = 255;
+const LONG_VALUE_MARKER: u8 = 255;
 
 /// The values of a tuple. `None` is NULL.
 pub fn values(mut tuple: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
@@ -28,7 +29,9 @@ pub(super) fn prefix(tuple: &[u8], count: usize) -> &[u8] {
 fn split(tuple: &[u8]) -> Option<(Option<&[u8]>, &[u8])> {
     let (length, rest) = match tuple.split_first()? {
         (0, rest) => return Some((None, rest)),
-        (&LONG, rest) => rest.split_first_chunk().map(|(length, rest)| (u32::from_le_bytes(*length) as usize, rest))?,
+        (&LONG_VALUE_MARKER, rest) => {
+            rest.split_first_chunk().map(|(length, rest)| (u32::from_le_bytes(*length) as usize, rest))?
+        }
         (&short, rest) => (usize::from(short) - 1, rest),
     };
     rest.split_at_checked(length).map(|(value, rest)| (Some(value), rest))
@@ -84,9 +87,9 @@ impl Tuples {
     pub fn push_value(&mut self, value: Option<&[u8]>) {
         let Some(value) = value else { return self.bytes.push(0) };
         match u8::try_from(value.len() + 1) {
-            Ok(short) if short != LONG => self.bytes.push(short),
+            Ok(short) if short != LONG_VALUE_MARKER => self.bytes.push(short),
             _ => {
-                self.bytes.push(LONG);
+                self.bytes.push(LONG_VALUE_MARKER);
                 self.bytes.extend(u32::try_from(value.len()).expect("no value reaches 4 GiB").to_le_bytes());
             }
         }
@@ -97,15 +100,16 @@ impl Tuples {
         self.ends.push(self.bytes.len());
     }
 
-    /// Adds the values that a row has at these places as one tuple, unless one of them is NULL. Says whether it did.
-    pub fn push_projection(&mut self, row: &[u8], places: &[usize]) -> bool {
-        let parts = places.iter().map(|&place| values(row).nth(place).flatten());
-        let is_whole = parts.clone().all(|part| part.is_some());
-        if is_whole {
+    /// Adds the row's values at these indexes as one tuple, unless one of them is NULL. Returns whether it added the
+    /// tuple.
+    pub fn push_projection(&mut self, row: &[u8], indexes: &[usize]) -> bool {
+        let parts = indexes.iter().map(|&index| values(row).nth(index).flatten());
+        let has_no_nulls = parts.clone().all(|part| part.is_some());
+        if has_no_nulls {
             parts.for_each(|part| self.push_value(part));
             self.end();
         }
-        is_whole
+        has_no_nulls
     }
 
     pub fn clear(&mut self) {
@@ -122,35 +126,35 @@ impl<'a> FromIterator<&'a [u8]> for Tuples {
     }
 }
 
-/// Distinct tuples, in the order in which they came. They compare by their bytes, not by a collation.
+/// Distinct tuples, in insertion order. They are compared by their bytes, not by a collation.
 #[derive(Debug, Clone, Default)]
 pub struct KeySet {
     keys: Tuples,
-    places: HashTable<u32>,
+    indexes: HashTable<u32>,
     hasher: DefaultHashBuilder,
 }
 
 impl KeySet {
-    /// Whether the key is new.
+    /// Adds the key, and returns whether it was new.
     pub fn insert(&mut self, key: &[u8]) -> bool {
-        let Self { keys, places, hasher } = self;
+        let Self { keys, indexes, hasher } = self;
         let hash = hasher.hash_one(key);
-        let new = places.find(hash, |&place| keys.get(place as usize) == key).is_none();
+        let new = indexes.find(hash, |&index| keys.get(index as usize) == key).is_none();
         if new {
-            let place = u32::try_from(keys.len()).expect("a batch has fewer than four billion rows");
+            let index = u32::try_from(keys.len()).expect("a batch has fewer than four billion rows");
             keys.push(key);
-            places.insert_unique(hash, place, |&place| hasher.hash_one(keys.get(place as usize)));
+            indexes.insert_unique(hash, index, |&index| hasher.hash_one(keys.get(index as usize)));
         }
         new
     }
 
-    pub fn place(&self, key: &[u8]) -> Option<usize> {
-        let found = self.places.find(self.hasher.hash_one(key), |&place| self.keys.get(place as usize) == key);
-        found.map(|&place| place as usize)
+    pub fn index_of(&self, key: &[u8]) -> Option<usize> {
+        let found = self.indexes.find(self.hasher.hash_one(key), |&index| self.keys.get(index as usize) == key);
+        found.map(|&index| index as usize)
     }
 
     pub fn contains(&self, key: &[u8]) -> bool {
-        self.place(key).is_some()
+        self.index_of(key).is_some()
     }
 }
 
@@ -183,7 +187,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn null_empty_and_long_values_stay_apart() {
+    fn null_empty_and_long_values_remain_distinct() {
         let long = [7; 254];
         let row = [None, Some(&[][..]), Some(&long[..253]), Some(&long[..]), Some(b"x")];
         let mut rows = Tuples::default();
@@ -197,6 +201,6 @@ mod tests {
     fn a_set_keeps_each_key_once_in_order_of_arrival() {
         let set: KeySet = [&b"b"[..], b"a", b"b"].into_iter().collect();
         assert_eq!(set.iter().collect::<Vec<_>>(), [b"b", b"a"]);
-        assert_eq!((set.place(b"a"), set.place(b"c")), (Some(1), None));
+        assert_eq!((set.index_of(b"a"), set.index_of(b"c")), (Some(1), None));
     }
 }

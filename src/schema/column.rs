@@ -5,14 +5,14 @@ use crate::mysql::ident;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
-    /// The type's name alone, in lower case: `varchar`.
+    /// The name of the type without its arguments, in lower case: `varchar`.
     pub data_type: String,
-    /// The whole type: `varchar(20)`, `int unsigned`, `enum('a','b')`.
+    /// The full type: `varchar(20)`, `int unsigned`, `enum('a','b')`.
     pub column_type: String,
     pub nullable: bool,
     pub charset: Option<String>,
     pub collation: Option<String>,
-    /// Whether the server computes the value, and so refuses a write.
+    /// Whether it is a generated column, which cannot be written to.
     pub generated: bool,
 }
 
@@ -24,7 +24,7 @@ pub enum Kind {
     Year,
     Decimal,
     Float,
-    /// BIT, ENUM and SET, which travel as their numbers.
+    /// BIT. Like ENUM and SET, it is transferred as its numeric value.
     Bits,
     Enum,
     Set,
@@ -37,12 +37,13 @@ pub enum Kind {
     Bytes,
     /// MySQL's binary JSON. MariaDB's JSON is text.
     Json,
-    /// MariaDB's UUID, INET4 and INET6, which travel as their text.
-    Printed,
+    /// MariaDB's UUID, INET4 and INET6, which are transferred as text.
+    #[serde(rename = "printed")]
+    UuidOrInet,
 }
 
 impl Column {
-    /// `None` for a type that Rowferry cannot carry.
+    /// `None` for a type that Rowferry cannot copy.
     pub fn kind(&self) -> Option<Kind> {
         Some(match self.data_type.as_str() {
             "tinyint" | "smallint" | "mediumint" | "int" | "bigint" => Kind::Integer,
@@ -60,12 +61,12 @@ impl Column {
             | "point" | "linestring" | "polygon" | "multipoint" | "multilinestring" | "multipolygon"
             | "geometrycollection" | "geomcollection" => Kind::Bytes,
             "json" => Kind::Json,
-            "uuid" | "inet4" | "inet6" => Kind::Printed,
+            "uuid" | "inet4" | "inet6" => Kind::UuidOrInet,
             _ => return None,
         })
     }
 
-    /// Name, type, collation and NULL, as DDL has them.
+    /// The column's name, type, collation and nullability, as written in DDL.
     pub fn definition(&self) -> String {
         let collation = self.collation.as_ref().map(|name| format!(" COLLATE {name}")).unwrap_or_default();
         let null = if self.nullable { "NULL" } else { "NOT NULL" };
@@ -76,7 +77,7 @@ impl Column {
         Self { nullable, ..self.clone() }
     }
 
-    /// The same column with another type, given whole: `varchar(20)`.
+    /// The same column with another type, which is given in full: `varchar(20)`.
     pub fn retyped(&self, column_type: &str) -> Self {
         let data_type = column_type.split(['(', ' ']).next().unwrap_or_default().to_owned();
         Self { data_type, column_type: column_type.to_owned(), ..self.clone() }

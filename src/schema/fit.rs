@@ -1,33 +1,33 @@
-//! Whether one column can hold every value of another, exactly.
+//! Decides whether one column can store every value of another without changing it.
 
 use super::{Column, Kind};
 
-const LONGEST: u64 = u32::MAX as u64;
+const MAX_LONGTEXT_BYTES: u64 = u32::MAX as u64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fit {
     Exact,
     /// MySQL's JSON arrives as text, in which a date or a decimal is a plain string or number.
     JsonAsText,
-    /// Some value would be refused, cut, rounded or changed.
+    /// Some value would be rejected, truncated, rounded or changed.
     Narrower,
 }
 
 impl Column {
-    /// How this column's type and charset hold the values of `source`. NULL is another matter.
+    /// How well this column's type and character set can store the values of `source`. Nullability is not considered.
     pub fn fit_for(&self, source: &Column) -> Fit {
-        let holds = match (source.kind(), self.kind()) {
+        let can_store = match (source.kind(), self.kind()) {
             (Some(Kind::Json), Some(Kind::Text)) if self.data_type == "longtext" && self.charset() == "utf8mb4" => {
                 return Fit::JsonAsText;
             }
-            (Some(Kind::Printed), Some(Kind::Text)) => {
+            (Some(Kind::UuidOrInet), Some(Kind::Text)) => {
                 matches!(self.charset(), "ascii" | "latin1" | "utf8mb3" | "utf8mb4")
-                    && self.length() >= source.printed_length()
+                    && self.length() >= source.max_text_length()
             }
-            (Some(kind), Some(own)) if kind == own => self.holds(source, kind),
+            (Some(kind), Some(own)) if kind == own => self.can_store(source, kind),
             _ => false,
         };
-        if holds { Fit::Exact } else { Fit::Narrower }
+        if can_store { Fit::Exact } else { Fit::Narrower }
     }
 
     /// The type with its charset, as people read it: `varchar(20) latin1`.
@@ -45,12 +45,12 @@ impl Column {
             && self.data_type != "vector"
     }
 
-    /// Whether values of the two columns match only when they are the same, collations apart.
+    /// Whether values of the two columns compare as equal only when they are the same. Collations are not considered.
     pub fn compares_exactly_with(&self, other: &Column) -> bool {
         let comparable = match (self.kind(), other.kind()) {
             (Some(Kind::Integer | Kind::Decimal), Some(Kind::Integer | Kind::Decimal)) => true,
             (Some(Kind::Enum | Kind::Set), _) => self.column_type == other.column_type,
-            (Some(Kind::Date | Kind::Printed), _) => self.data_type == other.data_type,
+            (Some(Kind::Date | Kind::UuidOrInet), _) => self.data_type == other.data_type,
             (own, others) => own == others,
         };
         comparable && self.can_be_key() && other.can_be_key()
@@ -61,7 +61,7 @@ impl Column {
             && !["binary", "blob", "vector"].iter().any(|end| self.data_type.ends_with(end))
     }
 
-    /// The charset under the name that both servers know; empty where there is none.
+    /// The character set under the name that both servers know, or an empty string if the column has none.
     pub fn charset(&self) -> &str {
         match self.charset.as_deref() {
             Some("utf8") => "utf8mb3",
@@ -69,15 +69,15 @@ impl Column {
         }
     }
 
-    /// The number at this place in the type's brackets.
-    pub fn argument(&self, place: usize) -> Option<u64> {
-        self.column_type.split(['(', ')']).nth(1)?.split(',').nth(place)?.trim().parse().ok()
+    /// The number at this position in the type's brackets.
+    pub fn argument(&self, position: usize) -> Option<u64> {
+        self.column_type.split(['(', ')']).nth(1)?.split(',').nth(position)?.trim().parse().ok()
     }
 
-    fn holds(&self, source: &Column, kind: Kind) -> bool {
+    fn can_store(&self, source: &Column, kind: Kind) -> bool {
         let same_name = self.data_type == source.data_type;
         let signs_fit = source.unsigned() || !self.unsigned();
-        let at_least = |place| self.argument(place).unwrap_or(0) >= source.argument(place).unwrap_or(0);
+        let at_least = |position| self.argument(position).unwrap_or(0) >= source.argument(position).unwrap_or(0);
         match kind {
             Kind::Integer if self.unsigned() == source.unsigned() => self.integer_bytes() >= source.integer_bytes(),
             Kind::Integer => signs_fit && self.integer_bytes() > source.integer_bytes(),
@@ -91,14 +91,14 @@ impl Column {
             Kind::Bits => at_least(0),
             Kind::Enum | Kind::Set => self.labels().starts_with(&source.labels()),
             Kind::Date | Kind::Time | Kind::Timestamp => same_name && at_least(0),
-            Kind::Text => self.holds_text(source),
-            Kind::Bytes => self.holds_bytes(source),
-            Kind::Year | Kind::Json | Kind::Printed => same_name,
+            Kind::Text => self.can_store_text(source),
+            Kind::Bytes => self.can_store_bytes(source),
+            Kind::Year | Kind::Json | Kind::UuidOrInet => same_name,
         }
     }
 
-    fn holds_text(&self, source: &Column) -> bool {
-        // The most bytes that one byte of the source's text becomes.
+    fn can_store_text(&self, source: &Column) -> bool {
+        // The maximum number of bytes that one byte of the source's text can become.
         let growth = match (source.charset(), self.charset()) {
             (from, to) if from == to => 1,
             ("ascii" | "utf8mb3", "utf8mb4") => 1,
@@ -109,11 +109,11 @@ impl Column {
             // CHAR drops trailing spaces.
             "char" => source.data_type == "char" && self.length() >= source.length(),
             "varchar" => self.length() >= source.length(),
-            _ => self.length() >= (source.most_bytes() * growth).min(LONGEST),
+            _ => self.length() >= (source.max_bytes() * growth).min(MAX_LONGTEXT_BYTES),
         }
     }
 
-    fn holds_bytes(&self, source: &Column) -> bool {
+    fn can_store_bytes(&self, source: &Column) -> bool {
         match self.data_type.as_str() {
             // BINARY pads with zeros.
             "binary" | "vector" => self.data_type == source.data_type && self.length() == source.length(),
@@ -124,23 +124,23 @@ impl Column {
         }
     }
 
-    /// The most characters in a CHAR or VARCHAR; the most bytes in other strings.
+    /// The maximum length: in characters for CHAR and VARCHAR, and in bytes for other string types.
     pub fn length(&self) -> u64 {
         match self.data_type.as_str() {
             "tinytext" | "tinyblob" => 255,
             "text" | "blob" => 65_535,
             "mediumtext" | "mediumblob" => 16_777_215,
-            "longtext" | "longblob" => LONGEST,
+            "longtext" | "longblob" => MAX_LONGTEXT_BYTES,
             _ => self.argument(0).unwrap_or(0),
         }
     }
 
-    /// The longest text of a UUID or an address.
-    pub fn printed_length(&self) -> u64 {
+    /// The maximum length of a UUID or an IP address as text.
+    pub fn max_text_length(&self) -> u64 {
         if self.data_type == "uuid" { 36 } else { 45 }
     }
 
-    fn most_bytes(&self) -> u64 {
+    fn max_bytes(&self) -> u64 {
         let per_character = match self.charset() {
             _ if !self.data_type.ends_with("char") => 1,
             "ascii" | "latin1" => 1,
@@ -164,7 +164,7 @@ impl Column {
         self.argument(0).unwrap_or(0).saturating_sub(self.argument(1).unwrap_or(0))
     }
 
-    /// An ENUM's or SET's labels, each as the catalogue quotes it.
+    /// The labels of an ENUM or SET, each quoted as in information_schema.
     pub fn labels(&self) -> Vec<&str> {
         let list = self.column_type.split_once('(').and_then(|(_, rest)| rest.rsplit_once(')'));
         let list = list.filter(|_| matches!(self.kind(), Some(Kind::Enum | Kind::Set)));
@@ -233,7 +233,7 @@ mod tests {
     }
 
     #[test]
-    fn json_fits_long_text_with_a_reservation() {
+    fn json_fits_longtext_but_only_as_text() {
         assert_eq!(fit("json", "longtext/utf8mb4"), Fit::JsonAsText);
         assert_eq!(fit("json", "text/utf8mb4"), Fit::Narrower);
     }

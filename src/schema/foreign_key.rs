@@ -1,5 +1,5 @@
-//! Constraints, from InnoDB's own catalogue. The standard one leaves out the schemas that the account cannot see, and
-//! on MariaDB opens every table to answer.
+//! Reads foreign keys from InnoDB's own tables in information_schema. The standard views leave out the schemas that the
+//! account cannot see, and on MariaDB they open every table.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -23,7 +23,7 @@ pub struct ForeignKey {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum DeleteRule {
-    /// NO ACTION too, which is the same to InnoDB.
+    /// Also NO ACTION, which InnoDB treats in the same way.
     #[strum(to_string = "RESTRICT")]
     Restrict,
     #[strum(to_string = "CASCADE")]
@@ -37,8 +37,8 @@ impl ForeignKey {
         self.schema != self.referenced_schema
     }
 
-    /// Whether it makes each of these columns refer to its partner in `references`.
-    pub fn pairs_up(&self, columns: &[String], references: &[String]) -> bool {
+    /// Whether this foreign key links each of `columns` to the column at the same position in `references`.
+    pub fn links_columns(&self, columns: &[String], references: &[String]) -> bool {
         columns.iter().zip(references).all(|(column, reference)| {
             (self.columns.iter().zip(&self.referenced_columns))
                 .any(|(own, target)| own.eq_ignore_ascii_case(column) && target.eq_ignore_ascii_case(reference))
@@ -58,7 +58,7 @@ impl fmt::Display for ForeignKey {
     }
 }
 
-/// The constraints that point at these tables from any schema, sorted. It may be denied without PROCESS.
+/// The foreign keys in any schema that refer to these tables, sorted. The query may be denied without PROCESS.
 pub async fn incoming_foreign_keys(
     connection: &mut Connection,
     schema: &str,
@@ -69,19 +69,19 @@ pub async fn incoming_foreign_keys(
     Ok(found)
 }
 
-/// The constraints that point at these tables or start from them, sorted. Where the server ignores capitals in names,
-/// the given names come back as they were given.
+/// The foreign keys that refer to these tables or are defined on them, sorted. If the server ignores case in names, the
+/// given names are returned as the caller spelled them.
 pub async fn foreign_keys(
     connection: &mut Connection,
     schema: &str,
     tables: &[&str],
 ) -> mysql::Result<Vec<ForeignKey>> {
-    let catalogue = Catalogue::of(connection).await?;
-    let names = Names::new(schema, tables, catalogue.folds_names);
+    let dictionary = InnodbDictionary::of(connection).await?;
+    let names = NameResolver::new(schema, tables, dictionary.ignores_case);
     let mut found = BTreeMap::new();
-    for row in mysql::query(connection, catalogue.constraints(schema)).await? {
+    for row in mysql::query(connection, dictionary.constraints(schema)).await? {
         let (child, parent) = (names.resolve(row.text(1), row.text(2)), names.resolve(row.text(3), row.text(4)));
-        if !child.asked_for && !parent.asked_for {
+        if !child.is_requested && !parent.is_requested {
             continue;
         }
         let id = row.text(0);
@@ -100,30 +100,31 @@ pub async fn foreign_keys(
             },
         };
         if found.insert(id, key).is_some() {
-            return Err(mysql::Error::unexpected("InnoDB's catalogue gives two constraints the same id"));
+            return Err(mysql::Error::unexpected("information_schema lists two foreign keys with the same id"));
         }
     }
     if !found.is_empty() {
-        for row in mysql::query(connection, catalogue.columns(found.keys())).await? {
+        for row in mysql::query(connection, dictionary.columns(found.keys())).await? {
             if let Some(key) = found.get_mut(&row.text(0)) {
                 key.columns.push(row.text(1));
                 key.referenced_columns.push(row.text(2));
             }
         }
     }
-    // One without columns was dropped between the two statements.
+    // A foreign key without columns was dropped between the two statements.
     Ok(found.into_values().filter(|key| !key.columns.is_empty()).sorted().collect())
 }
 
-/// The constraints that these tables have. It needs no PROCESS, and does not read their rules for ON DELETE.
+/// The foreign keys that are defined on these tables. This does not need PROCESS, and does not read their ON DELETE
+/// rules.
 pub async fn outgoing_foreign_keys(
     connection: &mut Connection,
     schema: &str,
     tables: &[&str],
 ) -> mysql::Result<Vec<ForeignKey>> {
-    let statements = tables.iter().enumerate().map(|(place, table)| {
+    let statements = tables.iter().enumerate().map(|(position, table)| {
         format!(
-            "SELECT {place}, constraint_name, column_name, referenced_table_schema, referenced_table_name, \
+            "SELECT {position}, constraint_name, column_name, referenced_table_schema, referenced_table_name, \
              referenced_column_name FROM information_schema.key_column_usage WHERE table_schema = {} \
              AND table_name = {} AND referenced_table_name IS NOT NULL ORDER BY constraint_name, ordinal_position",
             literal(schema),
@@ -146,29 +147,29 @@ pub async fn outgoing_foreign_keys(
     rows.chunk_by(|a, b| (a.bytes(0), a.bytes(1)) == (b.bytes(0), b.bytes(1))).map(key).collect()
 }
 
-pub(super) fn catalogue_table(mariadb: bool) -> &'static str {
+pub(super) fn innodb_foreign_table(mariadb: bool) -> &'static str {
     if mariadb { "information_schema.innodb_sys_foreign" } else { "information_schema.innodb_foreign" }
 }
 
-struct Catalogue {
+struct InnodbDictionary {
     mariadb: bool,
-    folds_names: bool,
+    ignores_case: bool,
 }
 
-impl Catalogue {
+impl InnodbDictionary {
     async fn of(connection: &mut Connection) -> mysql::Result<Self> {
         let sql = "SELECT VERSION() LIKE '%MariaDB%', @@lower_case_table_names > 0";
         let row = mysql::query_one(connection, sql).await?;
-        Ok(Self { mariadb: row.flag(0), folds_names: row.flag(1) })
+        Ok(Self { mariadb: row.flag(0), ignores_case: row.flag(1) })
     }
 
     fn table(&self) -> &'static str {
-        catalogue_table(self.mariadb)
+        innodb_foreign_table(self.mariadb)
     }
 
-    /// Every constraint with an end in the schema.
+    /// A query for every foreign key whose child or parent table is in the schema.
     fn constraints(&self, schema: &str) -> String {
-        // Names stand as `schema/table`; MariaDB encodes each half as it does file names.
+        // Names are stored as `schema/table`. MariaDB encodes each half in the same way as a file name.
         let halves = |column: &str| {
             [format!("SUBSTRING_INDEX({column}, '/', 1)"), format!("SUBSTRING({column}, LOCATE('/', {column}) + 1)")]
                 .map(|half| match self.mariadb {
@@ -191,37 +192,37 @@ impl Catalogue {
     }
 }
 
-/// Matches the catalogue's names with the caller's.
-struct Names<'a> {
+/// Matches the names that InnoDB reports with those that the caller gave.
+struct NameResolver<'a> {
     schema: &'a str,
     tables: BTreeMap<String, &'a str>,
-    folds: bool,
+    ignores_case: bool,
 }
 
-struct End {
+struct ResolvedTable {
     schema: String,
     table: String,
-    asked_for: bool,
+    is_requested: bool,
 }
 
-impl<'a> Names<'a> {
-    fn new(schema: &'a str, tables: &[&'a str], folds: bool) -> Self {
-        Self { schema, tables: tables.iter().map(|&table| (fold(table, folds), table)).collect(), folds }
+impl<'a> NameResolver<'a> {
+    fn new(schema: &'a str, tables: &[&'a str], ignores_case: bool) -> Self {
+        Self { schema, tables: tables.iter().map(|&table| (fold(table, ignores_case), table)).collect(), ignores_case }
     }
 
-    fn resolve(&self, schema: String, table: String) -> End {
-        if fold(&schema, self.folds) != fold(self.schema, self.folds) {
-            return End { schema, table, asked_for: false };
+    fn resolve(&self, schema: String, table: String) -> ResolvedTable {
+        if fold(&schema, self.ignores_case) != fold(self.schema, self.ignores_case) {
+            return ResolvedTable { schema, table, is_requested: false };
         }
-        let given = self.tables.get(&fold(&table, self.folds));
-        End {
+        let given = self.tables.get(&fold(&table, self.ignores_case));
+        ResolvedTable {
             schema: self.schema.to_owned(),
             table: given.map_or(table, |&name| name.to_owned()),
-            asked_for: given.is_some(),
+            is_requested: given.is_some(),
         }
     }
 }
 
-fn fold(name: &str, folds: bool) -> String {
-    if folds { name.to_lowercase() } else { name.to_owned() }
+fn fold(name: &str, ignores_case: bool) -> String {
+    if ignores_case { name.to_lowercase() } else { name.to_owned() }
 }

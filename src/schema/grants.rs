@@ -1,4 +1,5 @@
-//! What `SHOW GRANTS` says, for the privileges that no harmless statement can probe. It covers the active roles.
+//! Parses `SHOW GRANTS`, for the privileges that cannot be tested with a harmless statement. It includes the active
+//! roles.
 
 use std::fmt;
 
@@ -9,7 +10,7 @@ use crate::mysql::{self, Connection, ident};
 
 const ALL: &str = "ALL PRIVILEGES";
 
-/// The account that the server took a connection for. It prints as GRANT wants it.
+/// The account that the server matched a connection to. It prints in the form that GRANT expects.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Account {
     pub user: String,
@@ -25,17 +26,17 @@ impl fmt::Display for Account {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Grants {
     pub account: Account,
-    lines: Vec<Line>,
-    folds_names: bool,
-    /// With `partial_revokes`, a schema's name in a grant is no pattern.
-    literal_names: bool,
+    lines: Vec<GrantLine>,
+    ignores_case: bool,
+    /// With `partial_revokes`, a schema name in a grant is a literal name and not a pattern.
+    partial_revokes: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-struct Line {
+struct GrantLine {
     /// A partial revoke, which takes a global privilege away in one schema.
     revokes: bool,
-    /// One that is limited to some columns keeps its opening bracket: `SELECT (`.
+    /// A privilege that is limited to some columns keeps its opening bracket: `SELECT (`.
     privileges: Vec<String>,
     /// `None` stands for `*`.
     schema: Option<String>,
@@ -46,46 +47,48 @@ impl Grants {
     pub async fn read(connection: &mut Connection) -> mysql::Result<Self> {
         let sql = "SELECT CURRENT_USER(), @@lower_case_table_names > 0 /*!80016 , @@partial_revokes */; SHOW GRANTS";
         let rows = mysql::query(connection, sql).await?;
-        let (first, rest) =
-            rows.split_first().ok_or_else(|| mysql::Error::unexpected("the server named no account"))?;
+        let (first, rest) = rows
+            .split_first()
+            .ok_or_else(|| mysql::Error::unexpected("the server did not report the current account"))?;
         let name = first.text(0);
         let (user, host) = name.rsplit_once('@').unwrap_or((&name, "%"));
         Ok(Self {
             account: Account { user: user.to_owned(), host: host.to_owned() },
-            lines: rest.iter().filter_map(|row| Line::parse(&row.text(0))).collect(),
-            folds_names: first.flag(1),
-            literal_names: first.flag(2),
+            lines: rest.iter().filter_map(|row| GrantLine::parse(&row.text(0))).collect(),
+            ignores_case: first.flag(1),
+            partial_revokes: first.flag(2),
         })
     }
 
-    /// Whether the account holds the privilege on the whole of the table.
+    /// Whether the account has the privilege on the whole table.
     pub fn allow(&self, privilege: &str, schema: &str, table: &str) -> bool {
-        let gives = |line: &Line| line.privileges.iter().any(|name| name == privilege || name == ALL);
-        let (revoked, granted): (Vec<_>, Vec<_>) = self.covering(schema, table).partition(|line| line.revokes);
+        let grants_it = |line: &GrantLine| line.privileges.iter().any(|name| name == privilege || name == ALL);
+        let (revoked, granted): (Vec<_>, Vec<_>) = self.lines_covering(schema, table).partition(|line| line.revokes);
         let globally =
-            granted.iter().any(|line| line.schema.is_none() && gives(line)) && !revoked.into_iter().any(gives);
-        // Of several patterns that match a schema, the server heeds only one: one without wildcards, if there is any.
-        let by_pattern = self.on_schema(schema).map(|(pattern, line)| (pattern, gives(line)));
-        let likeliest =
+            granted.iter().any(|line| line.schema.is_none() && grants_it(line)) && !revoked.into_iter().any(grants_it);
+        // If several patterns match a schema, the server uses only one of them, and prefers one without wildcards.
+        let by_pattern = self.on_schema(schema).map(|(pattern, line)| (pattern, grants_it(line)));
+        let best_patterns =
             by_pattern.into_grouping_map().max().into_iter().min_set_by_key(|(pattern, _)| has_wildcards(pattern));
-        let by_schema = !likeliest.is_empty() && likeliest.iter().all(|&(_, gives)| gives);
-        globally || by_schema || granted.iter().any(|line| line.table.is_some() && gives(line))
+        let by_schema = !best_patterns.is_empty() && best_patterns.iter().all(|&(_, grants_it)| grants_it);
+        globally || by_schema || granted.iter().any(|line| line.table.is_some() && grants_it(line))
     }
 
-    /// Whether SELECT is granted only column by column, so that the catalogue may hide other columns.
-    pub fn hide_columns(&self, schema: &str, table: &str) -> bool {
-        self.covering(schema, table).any(|line| line.privileges.iter().any(|name| name.ends_with('(')))
+    /// Whether the account has column privileges but no SELECT on the whole table. If so, information_schema may hide
+    /// the other columns.
+    pub fn may_hide_columns(&self, schema: &str, table: &str) -> bool {
+        self.lines_covering(schema, table).any(|line| line.privileges.iter().any(|name| name.ends_with('(')))
             && !self.allow("SELECT", schema, table)
     }
 
-    /// The statement that gives the account these privileges in the whole schema, and takes none from it.
+    /// The statement that grants the account these privileges on the whole schema, without making it lose any.
     ///
-    /// The server heeds only one of the grants that match a schema. So this adds to the one that names it, or else
-    /// repeats what wider patterns give.
+    /// The server uses only one of the grants that match a schema. So this adds to the grant that names the schema, if
+    /// there is one. Otherwise it repeats the privileges that the account has through wider patterns.
     pub fn grant_on_schema(&self, privileges: &[impl AsRef<str>], schema: &str) -> String {
-        let exact = if self.literal_names { schema.to_owned() } else { escaped(schema) };
-        let held = |name: &&str| self.on_schema(schema).any(|(pattern, _)| pattern == name);
-        let existing = [exact.as_str(), schema].into_iter().find(held);
+        let exact = if self.partial_revokes { schema.to_owned() } else { escaped(schema) };
+        let has_grant_on = |name: &&str| self.on_schema(schema).any(|(pattern, _)| pattern == name);
+        let existing = [exact.as_str(), schema].into_iter().find(has_grant_on);
         let wider = self.on_schema(schema).filter(|_| existing.is_none()).flat_map(|(_, line)| &line.privileges);
         let all = privileges.iter().map(AsRef::as_ref).chain(wider.map(String::as_str));
         let mut privileges = all.filter(|name| *name != "USAGE").unique().collect_vec();
@@ -97,24 +100,24 @@ impl Grants {
     }
 
     /// The grants on the whole schema, each with its pattern.
-    fn on_schema(&self, schema: &str) -> impl Iterator<Item = (&String, &Line)> {
-        let whole = self.covering(schema, "").filter(|line| !line.revokes && line.table.is_none());
+    fn on_schema(&self, schema: &str) -> impl Iterator<Item = (&String, &GrantLine)> {
+        let whole = self.lines_covering(schema, "").filter(|line| !line.revokes && line.table.is_none());
         whole.filter_map(|line| Some((line.schema.as_ref()?, line)))
     }
 
-    fn covering<'a>(&'a self, schema: &str, table: &str) -> impl Iterator<Item = &'a Line> {
-        let fold = |name: &str| if self.folds_names { name.to_lowercase() } else { name.to_owned() };
+    fn lines_covering<'a>(&'a self, schema: &str, table: &str) -> impl Iterator<Item = &'a GrantLine> {
+        let fold = |name: &str| if self.ignores_case { name.to_lowercase() } else { name.to_owned() };
         let (schema, table) = (fold(schema), fold(table));
         self.lines.iter().filter(move |line| match (&line.schema, &line.table) {
             (None, _) => true,
-            (Some(own), None) if !self.literal_names && !line.revokes => like(&schema, &fold(own)),
+            (Some(own), None) if !self.partial_revokes && !line.revokes => like(&schema, &fold(own)),
             (Some(own), None) => fold(own) == schema,
             (Some(own), Some(own_table)) => fold(own) == schema && fold(own_table) == table,
         })
     }
 }
 
-impl Line {
+impl GrantLine {
     /// `None` for a line about a role, a proxy or a routine.
     fn parse(text: &str) -> Option<Self> {
         let (verb, rest) = text.split_once(' ')?;
@@ -147,7 +150,7 @@ impl Line {
     }
 }
 
-/// Takes a quoted name or `*` off the front.
+/// Parses a quoted name or `*` at the start of the text, and returns it with the rest of the text.
 fn name(text: &str) -> Option<(Option<String>, &str)> {
     if let Some(rest) = text.strip_prefix('*') {
         return Some((None, rest));
@@ -173,9 +176,9 @@ mod tests {
         let account = Account { user: "u".into(), host: "%".into() };
         Grants {
             account,
-            lines: lines.iter().filter_map(|line| Line::parse(line)).collect(),
-            folds_names: false,
-            literal_names: false,
+            lines: lines.iter().filter_map(|line| GrantLine::parse(line)).collect(),
+            ignores_case: false,
+            partial_revokes: false,
         }
     }
 
@@ -208,7 +211,7 @@ mod tests {
     #[test]
     fn select_on_some_columns_hides_the_rest() {
         let some = "GRANT SELECT (`id`), DELETE ON `shop`.`t` TO `u`@`%`";
-        assert!(grants(&[some]).hide_columns("shop", "t"));
-        assert!(!grants(&[some, "GRANT SELECT ON `shop`.* TO `u`@`%`"]).hide_columns("shop", "t"));
+        assert!(grants(&[some]).may_hide_columns("shop", "t"));
+        assert!(!grants(&[some, "GRANT SELECT ON `shop`.* TO `u`@`%`"]).may_hide_columns("shop", "t"));
     }
 }

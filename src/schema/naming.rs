@@ -1,46 +1,48 @@
-//! What the names of tables and columns say about who refers to whom.
+//! Guesses from the names of tables and columns which table a column refers to.
 
 use itertools::Itertools;
 
-/// A schema's habits.
+/// The naming convention that a schema's tables follow.
 #[derive(Debug, Default)]
-pub struct Naming {
+pub struct NamingConvention {
     /// The first word of nearly every table, as `wp` is in `wp_posts`.
     prefix: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mention {
-    /// `billing_address_id`: the table, in some role.
-    InRole,
-    /// `address_id`.
-    Plain,
+pub enum NameMatch {
+    /// The column names the table with a role before it, as in `billing_address_id`.
+    WithRole,
+    /// The column names only the table, as in `address_id`.
+    Direct,
 }
 
-impl Naming {
+impl NamingConvention {
     pub fn of(tables: &[String]) -> Self {
-        let firsts =
+        let first_words =
             tables.iter().map(|table| words(table)).filter(|words| words.len() > 1).map(|words| words[0].clone());
-        // A table of that very name makes it a parent's name, as `order` is in `order_items`.
+        // If a table has exactly that name, the word is a parent's name and not a prefix, as `order` is in
+        // `order_items`.
         let is_table = |word: &String| tables.iter().any(|table| words(table) == [word.clone()]);
         let common =
-            firsts.counts().into_iter().find(|(word, count)| *count * 10 >= tables.len() * 8 && !is_table(word));
+            first_words.counts().into_iter().find(|(word, count)| *count * 10 >= tables.len() * 8 && !is_table(word));
         Self { prefix: common.map(|(word, _)| word) }
     }
 
-    /// A table's name and key, made ready for comparing with many columns.
-    pub fn target(&self, table: &str, key: &str) -> Target {
+    /// Prepares a table's name and key for comparison with many columns.
+    pub fn target(&self, table: &str, key: &str) -> ParentNames {
         let (stem, key) = (self.stem(table), words(key).concat());
         let name = stem.concat();
         let mut forms = vec![format!("{name}id"), format!("{name}{key}"), format!("id{name}")];
-        // As `item_id` is for `order_items`. A bare `id` could be anybody's, and a borrowed `order_id` is the order's.
+        // The key's own name counts if it is named after the table, as `item_id` is for `order_items`. A plain `id`
+        // could refer to any table, and a key named `order_id` refers to the order.
         if key.strip_suffix("id").is_some_and(|word| stem.last().is_some_and(|last| last == word)) {
             forms.push(key);
         }
-        Target { stem, name, forms }
+        ParentNames { stem, name, forms }
     }
 
-    /// Whether the child's name has the parent's in it, as `order_items` has `orders`.
+    /// Whether the child's name contains the parent's, as `order_items` contains `orders`.
     pub fn named_after(&self, child: &str, parent: &str) -> bool {
         let (child, parent) = (self.stem(child), self.stem(parent).concat());
         child.concat() != parent && (0..child.len()).any(|start| child[start..].concat().starts_with(&parent))
@@ -61,29 +63,30 @@ impl Naming {
     }
 }
 
-pub struct Target {
+pub struct ParentNames {
     stem: Vec<String>,
     name: String,
-    /// The names of a column that refers to it, without breaks between their words.
+    /// The names that a column referring to the table may have, with no separators between their words.
     forms: Vec<String>,
 }
 
-impl Target {
-    /// How a column, given as its [`words`], refers to this table. It is asked of every column for every table.
-    pub fn mention(&self, column: &[String]) -> Option<Mention> {
+impl ParentNames {
+    /// How a column's name, given as its [`words`], refers to this table. It must be fast, because it is called for
+    /// every pair of a column and a table.
+    pub fn match_column(&self, column: &[String]) -> Option<NameMatch> {
         let column = if column.first()? == "fk" { &column[1..] } else { column };
-        let has_form = |words: &[String]| self.forms.iter().any(|form| spells(words, form));
+        let has_form = |words: &[String]| self.forms.iter().any(|form| joins_to(words, form));
         let (last, rest) = column.split_last()?;
         let reordered =
             last == "id" && rest.len() == self.stem.len() && self.stem.iter().all(|word| rest.contains(word));
-        if has_form(column) || spells(column, &self.name) || reordered {
-            return Some(Mention::Plain);
+        if has_form(column) || joins_to(column, &self.name) || reordered {
+            return Some(NameMatch::Direct);
         }
-        (1..column.len()).any(|start| has_form(&column[start..])).then_some(Mention::InRole)
+        (1..column.len()).any(|start| has_form(&column[start..])).then_some(NameMatch::WithRole)
     }
 }
 
-fn spells(words: &[String], name: &str) -> bool {
+fn joins_to(words: &[String], name: &str) -> bool {
     words.iter().try_fold(name, |rest, word| rest.strip_prefix(word.as_str())) == Some("")
 }
 
@@ -108,7 +111,7 @@ fn singular(word: &str) -> String {
         ("ches", "ch"),
         ("shes", "sh"),
         ("ies", "y"),
-        // So that `movie` meets `movies`.
+        // This gives `movie` and `movies` the same form.
         ("ie", "y"),
         ("ss", "ss"),
         ("us", "us"),
@@ -122,9 +125,9 @@ fn singular(word: &str) -> String {
 mod tests {
     use super::*;
 
-    fn mention(column: &str, table: &str, key: &str) -> Option<Mention> {
-        let naming = Naming::of(&["app_posts", "app_users", "app_tags"].map(String::from));
-        naming.target(table, key).mention(&words(column))
+    fn name_match(column: &str, table: &str, key: &str) -> Option<NameMatch> {
+        let naming = NamingConvention::of(&["app_posts", "app_users", "app_tags"].map(String::from));
+        naming.target(table, key).match_column(&words(column))
     }
 
     #[test]
@@ -139,21 +142,21 @@ mod tests {
             ("id_order", "orders", "id"),
             ("country_code", "countries", "code"),
         ] {
-            assert_eq!(mention(column, table, key), Some(Mention::Plain), "{column} to {table}");
+            assert_eq!(name_match(column, table, key), Some(NameMatch::Direct), "{column} to {table}");
         }
-        assert_eq!(mention("comment_post_ID", "app_posts", "ID"), Some(Mention::InRole));
+        assert_eq!(name_match("comment_post_ID", "app_posts", "ID"), Some(NameMatch::WithRole));
     }
 
     #[test]
-    fn a_shared_ending_or_a_bare_key_is_no_mention() {
-        assert_eq!(mention("ghost_id", "hosts", "id"), None);
-        assert_eq!(mention("id", "hosts", "id"), None);
-        assert_eq!(mention("host_template_id", "hosts", "id"), None);
+    fn a_shared_ending_or_a_plain_id_does_not_match() {
+        assert_eq!(name_match("ghost_id", "hosts", "id"), None);
+        assert_eq!(name_match("id", "hosts", "id"), None);
+        assert_eq!(name_match("host_template_id", "hosts", "id"), None);
     }
 
     #[test]
-    fn a_parents_name_on_all_its_children_is_no_prefix() {
-        let naming = Naming::of(&["orders", "order_a", "order_b", "order_c", "order_d"].map(String::from));
+    fn a_parents_name_on_all_its_children_is_not_a_prefix() {
+        let naming = NamingConvention::of(&["orders", "order_a", "order_b", "order_c", "order_d"].map(String::from));
         assert!(naming.named_after("order_a", "orders"));
     }
 }

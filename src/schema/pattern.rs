@@ -1,7 +1,8 @@
-/// Whether a name matches a pattern of GRANT or of a replication filter: `%`, `_`, and `\` before either.
+/// Whether a name matches a pattern in a GRANT or a replication filter. `%` and `_` are wildcards, and `\` escapes
+/// them.
 pub fn like(name: &str, pattern: &str) -> bool {
     let name: Vec<char> = name.chars().collect();
-    // Whether the pattern so far matches the name's first so many characters.
+    // `matched[n]` says whether the pattern so far matches the first `n` characters of the name.
     let mut matched: Vec<bool> = (0..=name.len()).map(|length| length == 0).collect();
     let mut symbols = pattern.chars();
     while let Some(symbol) = symbols.next() {
@@ -21,7 +22,7 @@ pub fn like(name: &str, pattern: &str) -> bool {
     matched[name.len()]
 }
 
-/// The pattern that matches this name alone.
+/// The pattern that matches only this name.
 pub fn escaped(name: &str) -> String {
     name.replace('\\', r"\\").replace('_', r"\_").replace('%', r"\%")
 }

@@ -2,11 +2,11 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{Column, Fill, Index, Table};
+use super::{Column, ImplicitValue, Index, Table};
 use crate::mysql::{self, Connection, TextRow, literal, qualified};
 
-/// Keeps a round trip's statements far below the smallest `max_allowed_packet` in use.
-const TABLES_PER_TRIP: usize = 25;
+/// Keeps each request far below the smallest `max_allowed_packet` that servers are run with.
+const TABLES_PER_REQUEST: usize = 25;
 
 /// The names of the schema's base tables that the account can see, sorted.
 pub async fn table_names(connection: &mut Connection, schema: &str) -> mysql::Result<Vec<String>> {
@@ -17,14 +17,14 @@ pub async fn table_names(connection: &mut Connection, schema: &str) -> mysql::Re
 
 /// Reads the named tables. One that does not exist, or that the account cannot see, is left out.
 ///
-/// Each statement names one table, which both servers look up directly however many the schema has.
+/// Each statement names one table, which both servers can look up directly however many tables the schema has.
 pub async fn tables(
     connection: &mut Connection,
     schema: &str,
     names: &[&str],
 ) -> mysql::Result<BTreeMap<String, Table>> {
     let mut found = BTreeMap::new();
-    for names in names.chunks(TABLES_PER_TRIP) {
+    for names in names.chunks(TABLES_PER_REQUEST) {
         let mut tables = with_columns(connection, schema, names).await?;
         add_indexes(connection, schema, &mut tables).await?;
         found.extend(tables.into_iter().map(|table| (table.name.clone(), table)));
@@ -33,11 +33,11 @@ pub async fn tables(
 }
 
 async fn with_columns(connection: &mut Connection, schema: &str, names: &[&str]) -> mysql::Result<Vec<Table>> {
-    let mut statements = names.iter().enumerate().map(|(place, name)| {
+    let mut statements = names.iter().enumerate().map(|(position, name)| {
         let this = format!("WHERE table_schema = {} AND table_name = {}", literal(schema), literal(name));
         format!(
-            "SELECT {place}, NULL, table_type, engine FROM information_schema.tables {this}; \
-             SELECT {place}, column_name, data_type, column_type, is_nullable = 'YES', character_set_name, \
+            "SELECT {position}, NULL, table_type, engine FROM information_schema.tables {this}; \
+             SELECT {position}, column_name, data_type, column_type, is_nullable = 'YES', character_set_name, \
              collation_name, generation_expression, column_default IS NOT NULL, extra \
              FROM information_schema.columns {this} ORDER BY ordinal_position"
         )
@@ -57,9 +57,9 @@ async fn with_columns(connection: &mut Connection, schema: &str, names: &[&str])
 fn add_column(table: &mut Table, name: String, row: &TextRow) {
     let nullable = row.flag(4);
     if row.text(9).contains("auto_increment") {
-        table.fills.insert(name.clone(), Fill::AutoIncrement);
+        table.implicit_values.insert(name.clone(), ImplicitValue::AutoIncrement);
     } else if row.flag(8) && !nullable {
-        table.fills.insert(name.clone(), Fill::Default);
+        table.implicit_values.insert(name.clone(), ImplicitValue::Default);
     }
     let expression = row.optional(7).filter(|expression| !expression.is_empty());
     let generated = expression.is_some();
@@ -76,18 +76,19 @@ fn add_column(table: &mut Table, name: String, row: &TextRow) {
 }
 
 async fn add_indexes(connection: &mut Connection, schema: &str, tables: &mut [Table]) -> mysql::Result<()> {
-    // The SELECT says whose indexes follow: SHOW spells the table's name as the server stores it.
+    // The SELECT marks which table the next indexes belong to. The name in SHOW's result cannot be used for that,
+    // because it is spelled as the server stores it.
     let sql = (tables.iter().enumerate().filter(|(_, table)| table.is_base_table()))
-        .map(|(place, table)| format!("SELECT {place}; SHOW INDEX FROM {}", qualified(schema, &table.name)))
+        .map(|(position, table)| format!("SELECT {position}; SHOW INDEX FROM {}", qualified(schema, &table.name)))
         .join("; ");
     if sql.is_empty() {
         return Ok(());
     }
-    let mut place = 0;
+    let mut position = 0;
     for row in mysql::query(connection, sql).await? {
         match row.named("Key_name") {
-            Some(name) => add_index_part(&mut tables[place].indexes, name, &row),
-            None => place = row.parse(0)?,
+            Some(name) => add_index_part(&mut tables[position].indexes, name, &row),
+            None => position = row.parse(0)?,
         }
     }
     for table in tables {

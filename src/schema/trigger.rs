@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::mysql::{self, Connection, literal};
 
-pub(super) const BODY: &str = "LEFT(SHA2(CONCAT_WS(':', action_timing, action_statement), 256), 12)";
+pub(super) const BODY_DIGEST: &str = "LEFT(SHA2(CONCAT_WS(':', action_timing, action_statement), 256), 12)";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Trigger {
@@ -16,7 +16,7 @@ pub struct Trigger {
 }
 
 impl Trigger {
-    /// A text that differs for any other trigger, and after an edit of this one.
+    /// A text that identifies this trigger, and changes when the trigger is edited.
     pub fn signature(&self) -> String {
         format!("{} on {} ({})", self.name, self.table, self.body)
     }
@@ -41,9 +41,9 @@ pub async fn triggers(connection: &mut Connection, schema: &str, tables: &[&str]
     if tables.is_empty() {
         return Ok(Vec::new());
     }
-    let mut statements = tables.iter().enumerate().map(|(place, table)| {
+    let mut statements = tables.iter().enumerate().map(|(position, table)| {
         format!(
-            "SELECT {place}, trigger_name, event_manipulation, {BODY} FROM information_schema.triggers \
+            "SELECT {position}, trigger_name, event_manipulation, {BODY_DIGEST} FROM information_schema.triggers \
              WHERE event_object_schema = {} AND event_object_table = {}",
             literal(schema),
             literal(table)

@@ -2,10 +2,10 @@
 
 use crate::mysql::derived_name;
 
-/// What the destination's account needs on a versions table, which is made and widened on demand.
+/// The privileges that the destination's account needs on a versions table, which is created and widened on demand.
 pub const VERSIONS_PRIVILEGES: &str = "SELECT, INSERT, CREATE, ALTER";
 
-/// Where the older versions of a table's rows are kept.
+/// The name of the table that keeps the older versions of this table's rows.
 pub fn versions_table(table: &str) -> String {
     derived_name("", table, "__versions")
 }

@@ -1,24 +1,25 @@
-//! The narrowest type that holds both what the archive has and what the source will send.
+//! Finds the narrowest type that can store both the values already in the archive and those that the source will send.
 
 use itertools::Itertools;
 
 use super::{Column, Fit, Kind};
 
-/// `None` where no type holds both exactly.
+/// Returns `None` if no type can store the values of both columns exactly.
 pub fn widened(archive: &Column, wanted: &Column) -> Option<Column> {
     let base = match (archive.charset(), wanted.charset()) {
-        // The archive's own order and equality stay.
+        // Keep the archive's collation, so that its values sort and compare as before.
         (own, other) if own == other || own == "utf8mb4" => archive,
         _ => wanted,
     };
     if matches!(wanted.kind(), Some(Kind::Enum | Kind::Set)) && archive.kind() == wanted.kind() {
-        // The server converts by label, and rows travel by number: so the source's labels lead.
+        // The source's labels must come first, because rows are copied by number. The rows already in the archive are
+        // not affected, because ALTER TABLE converts them by label.
         let labels = wanted.labels().into_iter().chain(archive.labels()).unique().join(",");
         return Some(base.retyped(&format!("{}({labels})", wanted.data_type)));
     }
-    let holds_both = |column: &Column| [archive, wanted].iter().all(|other| column.fit_for(other) == Fit::Exact);
+    let fits_both = |column: &Column| [archive, wanted].iter().all(|other| column.fit_for(other) == Fit::Exact);
     let candidates = std::iter::once(wanted.column_type.clone()).chain(wider_types(archive, wanted));
-    candidates.map(|column_type| base.retyped(&column_type)).find(holds_both)
+    candidates.map(|column_type| base.retyped(&column_type)).find(fits_both)
 }
 
 fn wider_types(archive: &Column, wanted: &Column) -> Vec<String> {

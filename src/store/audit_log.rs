@@ -1,13 +1,14 @@
-//! Who did what.
+//! The audit log, which records who did what.
 
 use serde::Serialize;
 use sqlx::QueryBuilder;
 
 use super::page::and;
-use super::{Moment, Origin, Page, Slice, Store};
+use super::pool::store_part;
+use super::{Origin, Page, PageRequest, UtcTime};
 use crate::mysql;
 
-/// Someone who acts, and through which interface.
+/// A user who takes an action, and the interface that they use.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Actor {
     pub name: String,
@@ -17,40 +18,46 @@ pub struct Actor {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, sqlx::FromRow, schemars::JsonSchema)]
 pub struct AuditEntry {
     pub id: i64,
-    pub at: Moment,
+    pub at: UtcTime,
     pub actor: String,
     pub origin: Origin,
-    /// What was done, such as `run.launch`.
+    /// The action, such as `run.launch`.
     pub action: String,
-    /// What it was done to, such as `run 12`.
+    /// The object of the action, such as `run 12`.
     pub subject: String,
     pub detail: String,
 }
 
-impl Store {
-    /// `action` reads like `run.launch`, and `subject` like `run 12` or `job old_orders`.
-    pub async fn log_action(&self, actor: &Actor, action: &str, subject: &str, detail: &str) -> mysql::Result<()> {
-        add(&mut *self.connection().await?, actor, action, subject, detail).await
+store_part! {
+    /// The log of what people and tokens have done.
+    AuditLog, audit_log
+}
+
+impl AuditLog<'_> {
+    /// Adds an entry. `action` looks like `run.launch`, and `subject` like `run 12` or `job old_orders`.
+    pub async fn add(self, actor: &Actor, action: &str, subject: &str, detail: &str) -> mysql::Result<()> {
+        mysql::retry_deadlocks(async || add(&mut *self.store.connection().await?, actor, action, subject, detail).await)
+            .await
     }
 
-    pub async fn audit_log(
-        &self,
+    pub async fn list(
+        self,
         actor: Option<&str>,
         action: Option<&str>,
-        slice: Slice,
+        page: PageRequest,
     ) -> mysql::Result<Page<AuditEntry>> {
         let mut select = QueryBuilder::new(
             "SELECT id, at, actor, origin, action, subject, detail FROM rowferry_audit_log WHERE TRUE",
         );
         and(&mut select, "actor =", actor);
         and(&mut select, "action =", action);
-        self.page(select, "id", slice).await
+        self.store.page(select, "id", page).await
     }
 
-    /// Every action that the log holds, once.
-    pub async fn logged_actions(&self) -> mysql::Result<Vec<String>> {
+    /// Returns the distinct actions in the log.
+    pub async fn actions(self) -> mysql::Result<Vec<String>> {
         let select = sqlx::query_scalar("SELECT DISTINCT action FROM rowferry_audit_log ORDER BY action");
-        Ok(select.fetch_all(&self.pool).await?)
+        Ok(select.fetch_all(&self.store.pool).await?)
     }
 }
 

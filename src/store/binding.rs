@@ -1,30 +1,41 @@
-//! Which source and which archive a run, a pass, a plan or a validation is about.
+//! A binding records which source and which archive a run, a pass, a plan or a validation belongs to.
 
 use serde::Serialize;
 
+use super::pool::stored_archive;
 use super::sources::{Source, client_host};
 use super::stored::stored_as_text;
-use crate::config::{Check, Config, Job};
+use super::{PassId, PlanId, RunId};
+use crate::config::{Config, Job, VerificationLevel};
 use crate::mysql::{self, Connection, Endpoint};
 
-stored_as_text!(Check);
+stored_as_text!(VerificationLevel);
+
+/// A job, together with its config and the source that it runs on.
+#[derive(Clone, Copy)]
+pub struct JobOnSource<'a> {
+    pub config: &'a Config,
+    pub job: &'a Job,
+    pub source: &'a Source,
+}
 
 #[derive(Debug, Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub(super) enum RecordKind {
-    Run,
-    Pass,
-    Plan,
-    Validation,
+pub(super) enum Record {
+    Run(RunId),
+    Pass(PassId),
+    Plan(PlanId),
+    Validation(i64),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, sqlx::FromRow, schemars::JsonSchema)]
 pub struct Binding {
-    /// The source's address and schema. `None` for an old record that no config has claimed.
+    /// The source's address and schema. It is null for a record from an older version that has not been matched with a
+    /// config yet.
     pub source: Option<String>,
     pub archive_schema: String,
-    /// The weakest verification that it allows.
-    pub verification: Check,
+    /// The weakest verification method that is allowed.
+    pub verification: VerificationLevel,
     #[serde(skip)]
     pub source_id: Option<String>,
     #[serde(skip)]
@@ -40,7 +51,7 @@ macro_rules! binding_columns {
     };
 }
 
-/// Joins the binding of the record of a kind whose id is in a column.
+/// Expands to the joins that add a record's binding, given the kind of the record and the column that has its id.
 macro_rules! join_binding {
     ($kind:literal, $id:literal) => {
         concat!(
@@ -55,50 +66,44 @@ macro_rules! join_binding {
 pub(super) use {binding_columns, join_binding};
 
 impl Binding {
-    /// A record that no config has claimed counts as any source's.
+    /// Whether the record belongs to this source. A record that no config has claimed belongs to every source.
     pub fn is_for(&self, source: &Source) -> bool {
         self.source_id.as_ref().is_none_or(|id| *id == source.source_id)
     }
 
-    /// Whether it was made for this address and schema.
+    /// Whether the record was created for this address and schema.
     pub fn is_at(&self, source: &Endpoint) -> bool {
-        self.source == Some(source.place()) && self.client_host == Some(client_host(source))
+        self.source == Some(source.location()) && self.client_host == Some(client_host(source))
     }
 
-    /// The source, for a message.
+    /// The name of the source, for use in messages.
     pub fn source_name(&self) -> &str {
         self.source.as_deref().unwrap_or("an unknown source")
     }
 
-    /// How the job would now verify less than it allows.
+    /// Returns a message if the job's verification is weaker than the record allows.
     pub fn weaker_verification(&self, job: &Job) -> Option<String> {
-        let (now, then) = (job.verification.check(), self.verification);
-        (now < then).then(|| format!("it was made with {then} verification, and the verification would now be {now}"))
+        let (now, then) = (job.verification.level(), self.verification);
+        (now < then).then(|| format!("{then} verification is required, but the verification would now be {now}"))
     }
 
+    /// Returns a message if the config uses another archive schema than the record does.
     pub fn other_archive(&self, config: &Config) -> Option<String> {
         let (now, then) = (config.archive_schema(), &self.archive_schema);
         (now != then).then(|| format!("the archive schema changed from {then} to {now}"))
     }
 }
 
-/// The config's archive as the tracking tables name it. One that shares their schema moves with them.
-pub(super) fn stored_archive(config: &Config) -> &str {
-    Some(config.archive_schema()).filter(|schema| *schema != config.job_schema).unwrap_or_default()
-}
-
-/// Binds a record. One that is bound already only moves on to this server.
-pub(super) async fn bind(
-    connection: &mut Connection,
-    (kind, id): (RecordKind, i64),
-    source: &Source,
-    (config, job): (&Config, &Job),
-) -> mysql::Result<()> {
+/// Stores a record's binding. If the record already has one, only its server is updated.
+pub(super) async fn bind(connection: &mut Connection, record: Record, subject: JobOnSource<'_>) -> mysql::Result<()> {
+    let JobOnSource { config, job, source } = subject;
+    let (Record::Run(RunId(id)) | Record::Pass(PassId(id)) | Record::Plan(PlanId(id)) | Record::Validation(id)) =
+        record;
     let insert = sqlx::query(
         "INSERT INTO rowferry_binding (kind, record_id, server_id, archive_schema, verification) VALUES (?, ?, ?, ?, ?) \
          ON DUPLICATE KEY UPDATE server_id = ?",
     );
-    let insert = insert.bind(kind.to_string()).bind(id).bind(&source.server_id).bind(stored_archive(config));
-    insert.bind(job.verification.check()).bind(&source.server_id).execute(connection).await?;
+    let insert = insert.bind(record.to_string()).bind(id).bind(&source.server_id).bind(stored_archive(config));
+    insert.bind(job.verification.level()).bind(&source.server_id).execute(connection).await?;
     Ok(())
 }

@@ -1,17 +1,19 @@
+//! Pagination for lists of records.
+
 use sqlx::mysql::{MySql, MySqlRow};
 use sqlx::{FromRow, QueryBuilder};
 
 use super::Store;
 use crate::mysql;
 
-/// Which part of a list to read. Lists go newest first and are paged by id, so the last page costs what the first does.
+/// Which page of a list to read. Lists are sorted newest first and paged by id, so every page is equally cheap to read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Slice {
+pub struct PageRequest {
     pub before: Option<i64>,
     pub limit: usize,
 }
 
-impl Slice {
+impl PageRequest {
     pub fn newest(limit: usize) -> Self {
         Self { before: None, limit }
     }
@@ -36,16 +38,16 @@ impl Store {
         &self,
         mut select: QueryBuilder<MySql>,
         id_column: &str,
-        slice: Slice,
+        request: PageRequest,
     ) -> mysql::Result<Page<T>>
     where
         T: for<'row> FromRow<'row, MySqlRow>,
     {
-        and(&mut select, &format!("{id_column} <"), slice.before);
-        select.push(format_args!(" ORDER BY {id_column} DESC LIMIT {}", slice.limit + 1));
+        and(&mut select, &format!("{id_column} <"), request.before);
+        select.push(format_args!(" ORDER BY {id_column} DESC LIMIT {}", request.limit + 1));
         let mut rows = select.build().fetch_all(&self.pool).await?;
-        let has_more = rows.len() > slice.limit;
-        rows.truncate(slice.limit);
+        let has_more = rows.len() > request.limit;
+        rows.truncate(request.limit);
         let next = rows.last().filter(|_| has_more).map(|row| sqlx::Row::try_get(row, 0)).transpose()?;
         Ok(Page { items: rows.iter().map(T::from_row).collect::<Result<_, _>>()?, next })
     }

@@ -1,12 +1,11 @@
-//! How Rust values are kept in columns.
+//! Converts Rust values to and from columns.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::error::BoxDynError;
 use sqlx::mysql::{MySql, MySqlTypeInfo, MySqlValueRef};
 
-use super::BatchTable;
-use crate::mysql::{self, TextRow};
+use crate::mysql;
 
 /// Lets sqlx read and bind a type through its `FromStr` and `Display`.
 macro_rules! stored_as_text {
@@ -38,7 +37,7 @@ pub(super) use stored_as_text;
 
 stored_as_text!(crate::config::Mode);
 
-/// A value kept as JSON in a text column, which both servers treat alike.
+/// A value that is stored as JSON in a text column, because MySQL and MariaDB treat text columns alike.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(transparent)]
 #[schemars(inline)]
@@ -74,13 +73,7 @@ impl<T: Serialize> sqlx::Encode<'_, MySql> for Json<T> {
     }
 }
 
-/// A batch's `tables`, from an answer whose first column is the batch's id.
-pub(super) fn parse_tables(row: &TextRow, column: usize) -> mysql::Result<Vec<BatchTable>> {
-    serde_json::from_str(&row.optional(column).unwrap_or_else(|| "[]".to_owned()))
-        .map_err(|_| mysql::Error::unexpected(format!("the ledger's entry for batch {} is damaged", row.text(0))))
-}
-
-/// A value as a JSON string literal, for statements that are sent several at a time and so cannot bind it.
+/// Formats a value as a JSON string literal, for multi-statement requests, which cannot have bound parameters.
 pub(super) fn json_literal(value: &impl Serialize) -> String {
     mysql::literal(&serde_json::to_string(value).expect("plain data serializes"))
 }

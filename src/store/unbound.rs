@@ -1,50 +1,51 @@
-//! Records from before migration 5 name no source. They go to the first config that has their job, unless the job's
-//! passes show that it was also run with another source schema or archive.
+//! Assigns a source to records from before migration 5, which name none. They go to the first config that has their
+//! job, unless the job's passes show that it was also run with another source schema or archive.
 
 use itertools::Itertools;
 use sqlx::AssertSqlSafe;
 
 use super::binding::join_binding;
-use super::pass::fingerprint;
-use super::sources::Source;
-use super::{Json, RunOptions, Store};
+use super::ledger::pass_fingerprint;
+use super::sources::{Source, Sources};
+use super::{JobId, Json, PassId, PlanId, RunOptions};
 use crate::config::{Config, Mode};
 use crate::mysql::{self, literal};
 
-/// A pass that no config has taken, as its first run describes it.
+/// A pass that no config has claimed, with the settings of its first run.
 #[derive(sqlx::FromRow)]
-struct OpenPass {
-    id: i64,
-    job_id: i64,
+struct UnclaimedPass {
+    id: PassId,
+    job_id: JobId,
     fingerprint: String,
     archive_schema: String,
-    /// Whether no config has seen it yet.
+    /// Whether it has no source at all, not even a placeholder.
     is_unbound: bool,
     job_fingerprint: String,
     mode: Mode,
-    plan_id: Option<i64>,
+    plan_id: Option<PlanId>,
     options: Json<RunOptions>,
 }
 
-impl OpenPass {
-    fn was_made_with(&self, config: &Config) -> bool {
+impl UnclaimedPass {
+    fn matches_config(&self, config: &Config) -> bool {
         let restore = self.options.restore.as_ref();
-        self.fingerprint == fingerprint(config, &self.job_fingerprint, self.mode, self.plan_id, restore)
+        self.fingerprint == pass_fingerprint(config, &self.job_fingerprint, self.mode, self.plan_id, restore)
     }
 }
 
-impl Store {
-    pub(super) async fn claim_unbound(&self, config: &Config, source: &Source) -> mysql::Result<()> {
+impl Sources<'_> {
+    pub async fn claim_unbound(self, config: &Config, source: &Source) -> mysql::Result<()> {
         let unknown = literal(Source::UNKNOWN_ADDRESS);
-        let any = format!(
+        let any_unclaimed = format!(
             "SELECT 1 FROM rowferry_binding WHERE server_id IS NULL UNION ALL SELECT 1 FROM rowferry_source s \
              JOIN rowferry_binding b ON b.server_id = s.server_id WHERE s.address = {unknown} LIMIT 1"
         );
-        if config.jobs.is_empty() || mysql::query(&mut *self.connection().await?, any).await?.is_empty() {
+        if config.jobs.is_empty() || mysql::query(&mut *self.store.connection().await?, any_unclaimed).await?.is_empty()
+        {
             return Ok(());
         }
-        let own = source.on_unknown_server(&config.source.endpoint);
-        self.insert_source(&own).await?;
+        let current = source.on_unknown_server(&config.source.endpoint);
+        self.insert(&current).await?;
         let jobs = config.jobs.keys().map(|name| literal(name)).join(", ");
         let by_id = format!("job_id IN (SELECT id FROM archiver_job WHERE job_name IN ({jobs}))");
         let select = format!(
@@ -54,21 +55,22 @@ impl Store {
              WHERE p.{by_id} AND IFNULL(bound_source.address = {unknown}, TRUE)",
             join_binding!("pass", "p.id")
         );
-        let passes: Vec<OpenPass> =
-            sqlx::query_as(AssertSqlSafe(select)).persistent(false).fetch_all(&self.pool).await?;
+        let passes: Vec<UnclaimedPass> =
+            sqlx::query_as(AssertSqlSafe(select)).persistent(false).fetch_all(&self.store.pool).await?;
 
         let mut statements = vec!["BEGIN".to_owned()];
         for passes in passes.iter().into_group_map_by(|pass| pass.job_id).into_values() {
-            let (fitting, rest): (Vec<&OpenPass>, Vec<_>) = passes.iter().partition(|pass| pass.was_made_with(config));
-            if fitting.is_empty() {
+            let (matching, rest): (Vec<&UnclaimedPass>, Vec<_>) =
+                passes.iter().partition(|pass| pass.matches_config(config));
+            if matching.is_empty() {
                 continue;
             }
-            statements.push(give(&fitting, &own));
+            statements.push(bind_statements(&matching, &current));
             let unbound = rest.into_iter().filter(|pass| pass.is_unbound);
             for (archive, passes) in unbound.into_group_map_by(|pass| &pass.archive_schema) {
                 let other = Source::unknown(archive);
-                self.insert_source(&other).await?;
-                statements.push(give(&passes, &other));
+                self.insert(&other).await?;
+                statements.push(bind_statements(&passes, &other));
             }
         }
         statements.extend([("run", &by_id), ("pass", &by_id), ("plan", &format!("job IN ({jobs})"))].map(
@@ -76,18 +78,19 @@ impl Store {
                 format!(
                     "UPDATE rowferry_binding SET server_id = '{}' WHERE server_id IS NULL AND kind = '{kind}' \
                  AND record_id IN (SELECT id FROM rowferry_{kind} WHERE {of_jobs})",
-                    own.server_id
+                    current.server_id
                 )
             },
         ));
-        let mut connection = self.endpoint.connect_tracking().await?;
-        mysql::execute(&mut connection, statements.join("; ") + "; COMMIT").await?;
+        let mut connection = self.store.endpoint.connect_tracking().await?;
+        let sql = statements.join("; ") + "; COMMIT";
+        mysql::retry_deadlocks(async || mysql::execute(&mut connection, &sql).await).await?;
         Ok(sqlx::Connection::close(connection).await?)
     }
 }
 
-/// Statements that bind passes and their runs to a source.
-fn give(passes: &[&OpenPass], source: &Source) -> String {
+/// Returns the statements that bind passes and their runs to a source.
+fn bind_statements(passes: &[&UnclaimedPass], source: &Source) -> String {
     let (ids, server) = (passes.iter().map(|pass| pass.id).join(", "), &source.server_id);
     format!(
         "UPDATE rowferry_binding SET server_id = '{server}' WHERE kind = 'pass' AND record_id IN ({ids}); \

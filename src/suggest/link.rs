@@ -1,40 +1,41 @@
 use crate::config::Action;
 use crate::schema::Table;
-use crate::schema::ownership::key_of;
+use crate::schema::ownership::usable_key;
 
-/// A relation that is proposed.
+/// A suggested relation.
 #[derive(Debug, Clone)]
 pub struct Link {
     pub table: String,
     pub primary_key: Vec<String>,
     pub foreign_key: Vec<String>,
-    /// The parent's columns, where they are not its key.
+    /// The referenced columns of the parent, if they are not its key.
     pub references: Option<Vec<String>>,
     /// The column and value that complete a polymorphic link.
     pub matches: Option<(String, String)>,
     pub one_to_one: bool,
     pub action: Action,
-    pub backing: Backing,
+    pub evidence: Evidence,
     pub remarks: Vec<String>,
-    /// Whether the table's own relations stand under this appearance of it.
+    /// Whether the table's own relations are listed under this appearance of the table.
     pub expands: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Backing {
+pub enum Evidence {
     Constraint,
-    /// Commented out.
+    /// A relation without a foreign key. It is commented out in the draft.
     Guess,
-    /// A guess that no job could use. It is only mentioned.
+    /// A guess that no job could use. The draft only mentions it in a comment.
     Unusable,
 }
 
 impl Link {
-    pub fn new(child: &Table, foreign_key: Vec<String>, backing: Backing) -> Self {
+    pub fn new(child: &Table, foreign_key: Vec<String>, evidence: Evidence) -> Self {
         Self {
             table: child.name.clone(),
-            // The config wants one key for all appearances even of a table that only blocks, where it is never used.
-            primary_key: key_of(child)
+            // The config requires the same key wherever a table appears, even with `action: block`, which never uses
+            // it.
+            primary_key: usable_key(child)
                 .cloned()
                 .unwrap_or_else(|| child.columns.iter().take(1).map(|c| c.name.clone()).collect()),
             one_to_one: child.is_unique(&foreign_key),
@@ -42,7 +43,7 @@ impl Link {
             references: None,
             matches: None,
             action: Action::Move,
-            backing,
+            evidence,
             remarks: Vec::new(),
             expands: false,
         }
@@ -53,8 +54,8 @@ impl Link {
         self.remarks.insert(0, why.into());
     }
 
-    /// Whether the config file takes all its names.
-    pub fn can_be_written(&self) -> bool {
+    /// Whether all of its table and column names are allowed in the config file.
+    pub fn has_valid_names(&self) -> bool {
         let columns = self.primary_key.iter().chain(&self.foreign_key).chain(self.references.iter().flatten());
         let mut names = columns.chain([&self.table]).chain(self.matches.iter().map(|(column, _)| column));
         names.all(|name| crate::config::is_name(name))

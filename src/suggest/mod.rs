@@ -1,8 +1,10 @@
-//! Drafts a job from the source's schema: its constraints, and the links that names and values hint at.
+//! Drafts a job from the source's schema, using its foreign keys and the relations that column names and values
+//! suggest.
 
-mod catalogue;
+mod error;
 mod guess;
 mod link;
+mod reader;
 mod tree;
 mod yaml;
 
@@ -12,15 +14,16 @@ use itertools::Itertools;
 use serde::Serialize;
 use sqlx::Connection as _;
 
+pub use error::Error;
+
 use crate::config::{Config, Filter, Job, Mode};
-use crate::mysql;
 use crate::preflight::{self, Code, Scope};
-use catalogue::Catalogue;
+use reader::SchemaReader;
 use tree::Tree;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Request {
-    /// The name that the job is to have.
+    /// The name of the new job.
     pub job: String,
     pub root: String,
     pub filter: String,
@@ -30,51 +33,42 @@ pub struct Request {
 pub struct Suggestion {
     /// A whole `jobs:` block.
     pub yaml: String,
-    /// What `yaml` reads as, without the relations that are commented out.
+    /// The job that `yaml` parses to, without the relations that are commented out.
     #[serde(skip)]
     pub job: Job,
-    /// How many relations are commented out, since no constraint backs them.
+    /// How many relations are commented out because they have no foreign key.
     pub guesses: usize,
-    /// What stands between this job and a run, and cannot be settled in the job. `yaml` starts with these.
+    /// Problems that would prevent a run and cannot be fixed in the job itself. `yaml` starts with them as comments.
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// Something in the request is wrong. The text says what, and the remedy.
-    #[error("{0}")]
-    Request(String),
-    #[error(transparent)]
-    Source(#[from] mysql::Error),
-}
-
-/// Only reads: the catalogue, and a bounded sample of some columns.
+/// Drafts a job. It only reads table definitions and a limited sample of some columns.
 pub async fn suggest(config: &Config, request: &Request) -> Result<Suggestion, Error> {
     let filter = Filter::parse(&request.filter).map_err(|why| Error::Request(format!("where: {why}")))?;
-    let mut catalogue = Catalogue::open(&config.source.endpoint).await?;
-    let tree = Tree::grow(&mut catalogue, &request.root).await;
-    // The tree stands whether or not the goodbye arrives.
-    let _ = catalogue.connection.close().await;
+    let mut reader = SchemaReader::open(&config.source.endpoint).await?;
+    let tree = Tree::build(&mut reader, &request.root).await;
+    // The tree is valid even if closing the connection fails.
+    let _ = reader.connection.close().await;
     let tree = tree?;
 
     let block = yaml::job(&request.job, &filter, &tree);
-    let job = read_back(&block)?;
-    let notes = obstacles(config, &job).await?;
+    let job = parse_draft(&block)?;
+    let notes = source_problems(config, &job).await?;
     let yaml = notes.iter().map(|note| yaml::comment(note)).chain([block]).join("\n");
     Ok(Suggestion { yaml, job, guesses: tree.guesses(), notes })
 }
 
-/// Through the config's own reader, so that what is printed is known to load.
-fn read_back(block: &str) -> Result<Job, Error> {
+/// Parses the draft with the config parser, which proves that the printed YAML will load.
+fn parse_draft(block: &str) -> Result<Job, Error> {
     let text =
         format!("source: {{host: a, user: a, database: a}}\ndestination: {{host: b, user: b, database: b}}\n{block}");
     let config =
-        Config::parse(&text, Path::new(".")).map_err(|why| Error::Request(format!("no job can be drafted: {why}")))?;
+        Config::parse(&text, Path::new(".")).map_err(|why| Error::Request(format!("cannot draft a job: {why}")))?;
     config.jobs.into_values().next().ok_or_else(|| Error::Request("give the job a name".to_owned()))
 }
 
-/// What the checks find in the source. The archive's side is for `prepare`.
-async fn obstacles(config: &Config, job: &Job) -> Result<Vec<String>, Error> {
+/// Returns the problems that the checks find in the source. Problems in the archive are left to `prepare`.
+async fn source_problems(config: &Config, job: &Job) -> Result<Vec<String>, Error> {
     let mut notes = Vec::new();
     for finding in preflight::check(config, job, Scope::full(Mode::Archive)).await.errors() {
         let advice = finding.remedy.lines().join(" ");

@@ -1,43 +1,44 @@
-//! Walks outward from the root: first along constraints, and then along guesses.
+//! Builds the relation tree outward from the root table, first along foreign keys and then along guessed relations.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use itertools::Itertools;
 
-use super::catalogue::Catalogue;
-use super::link::{Backing, Link};
-use super::{Error, guess};
+use super::error::Error;
+use super::guess;
+use super::link::{Evidence, Link};
+use super::reader::SchemaReader;
 use crate::config::Action;
 use crate::mysql;
-use crate::schema::ownership::{immovable, key_of};
+use crate::schema::ownership::{usable_key, why_not_movable};
 use crate::schema::{self, Table, ownership};
-use crate::wording::nearest;
+use crate::wording::closest_match;
 
 pub struct Tree {
     pub root: String,
     pub primary_key: Vec<String>,
-    /// Each moving table's own relations.
+    /// The relations of each table whose rows are moved.
     links: BTreeMap<String, Vec<Link>>,
-    /// Each moving table but the root, and the parent under which its relations stand.
+    /// For each moved table except the root table, the parent under which its relations are listed.
     parents: BTreeMap<String, String>,
 }
 
 impl Tree {
-    pub async fn grow(catalogue: &mut Catalogue, root: &str) -> Result<Self, Error> {
-        let primary_key = root_key(catalogue, root).await?;
+    pub async fn build(reader: &mut SchemaReader, root: &str) -> Result<Self, Error> {
+        let primary_key = root_key(reader, root).await?;
         let mut tree = Self { root: root.to_owned(), primary_key, links: BTreeMap::new(), parents: BTreeMap::new() };
-        // Breadth first, so that each table's relations stand as near to the root as they can.
+        // The walk is breadth first, so that each table's relations are listed as close to the root table as possible.
         let (mut waiting, mut reached) = (VecDeque::from([root.to_owned()]), VecDeque::new());
         while let Some(parent) = waiting.pop_front() {
-            let links = declared(catalogue, &parent).await?;
+            let links = declared(reader, &parent).await?;
             waiting.extend(tree.add(&parent, links));
             reached.push_back((parent, false));
         }
-        let candidates = guess::candidates(catalogue).await?;
+        let candidates = guess::candidates(reader).await?;
         while let Some((parent, is_new)) = reached.pop_front() {
-            let Some(table) = catalogue.table(&parent).cloned() else { continue };
-            let mut links = if is_new { declared(catalogue, &parent).await? } else { Vec::new() };
-            links.extend(guess::links_into(catalogue, &candidates, &table).await?);
+            let Some(table) = reader.table(&parent).cloned() else { continue };
+            let mut links = if is_new { declared(reader, &parent).await? } else { Vec::new() };
+            links.extend(guess::links_into(reader, &candidates, &table).await?);
             reached.extend(tree.add(&parent, links).into_iter().map(|table| (table, true)));
         }
         Ok(tree)
@@ -48,19 +49,27 @@ impl Tree {
     }
 
     pub fn guesses(&self) -> usize {
-        self.links.values().flatten().filter(|link| link.backing == Backing::Guess).count()
+        self.links.values().flatten().filter(|link| link.evidence == Evidence::Guess).count()
     }
 
-    /// Gives the tables that move for the first time.
+    /// Whether any relation has `action: block`, including those that are commented out.
+    pub fn has_blocking_relation(&self) -> bool {
+        self.links.values().flatten().any(|link| link.action == Action::Block)
+    }
+
+    /// Adds a parent's relations, and returns the moved tables that were not in the tree before.
     fn add(&mut self, parent: &str, mut links: Vec<Link>) -> Vec<String> {
         let mut new = Vec::new();
-        links.retain(Link::can_be_written);
-        for link in links.iter_mut().filter(|link| link.backing != Backing::Unusable) {
+        links.retain(Link::has_valid_names);
+        for link in links.iter_mut().filter(|link| link.evidence != Evidence::Unusable) {
             if self.descends(parent, &link.table) {
-                link.remarks.retain(|_| link.backing == Backing::Guess);
+                link.remarks.retain(|_| link.evidence == Evidence::Guess);
                 link.block(match link.table == self.root {
-                    true => format!("other {} rows go only when `where` selects them", self.root),
-                    false => format!("it could reach the {} rows of another family", link.table),
+                    true => format!("other rows of {} should be removed only when `where` selects them", self.root),
+                    false => format!(
+                        "moving these rows could remove rows of {} that belong to another row of {}",
+                        link.table, self.root
+                    ),
                 });
             } else if link.action == Action::Move && !self.parents.contains_key(&link.table) {
                 link.expands = true;
@@ -70,7 +79,7 @@ impl Tree {
         }
         let all = self.links.entry(parent.to_owned()).or_default();
         all.extend(links);
-        all.sort_by_key(|link| (link.backing, link.action == Action::Block));
+        all.sort_by_key(|link| (link.evidence, link.action == Action::Block));
         new
     }
 
@@ -79,41 +88,43 @@ impl Tree {
     }
 }
 
-async fn root_key(catalogue: &mut Catalogue, root: &str) -> Result<Vec<String>, Error> {
-    catalogue.load([&root.to_owned()]).await?;
-    let Some(table) = catalogue.table(root).filter(|table| table.is_base_table()) else {
-        let hint = nearest(root, catalogue.names.iter().map(String::as_str))
+async fn root_key(reader: &mut SchemaReader, root: &str) -> Result<Vec<String>, Error> {
+    reader.load([&root.to_owned()]).await?;
+    let Some(table) = reader.table(root).filter(|table| table.is_base_table()) else {
+        let hint = closest_match(root, reader.names.iter().map(String::as_str))
             .map(|name| format!(": did you mean {name}?"))
             .unwrap_or_default();
-        return Err(Error::Request(format!("the source's schema {} has no table {root}{hint}", catalogue.schema)));
+        return Err(Error::Request(format!("the source's schema {} has no table {root}{hint}", reader.schema)));
     };
-    match immovable(table) {
-        Some(why) => Err(Error::Request(format!("{why}, so it cannot be a root until that is changed"))),
-        None => Ok(key_of(table).cloned().unwrap_or_default()),
+    match why_not_movable(table) {
+        Some(why) => Err(Error::Request(format!("{why}, so it cannot be a job's root_table until that is changed"))),
+        None => Ok(usable_key(table).cloned().unwrap_or_default()),
     }
 }
 
-/// A link for each constraint that points at the table.
-async fn declared(catalogue: &mut Catalogue, parent: &str) -> mysql::Result<Vec<Link>> {
-    let mut keys = catalogue.constraints_into(parent);
-    // Some schemas state a constraint twice.
+/// Returns a relation for each foreign key that refers to the table.
+async fn declared(reader: &mut SchemaReader, parent: &str) -> mysql::Result<Vec<Link>> {
+    let mut keys = reader.constraints_into(parent);
+    // Some schemas declare the same foreign key twice.
     keys.sort_by(|a, b| (&a.table, &a.columns).cmp(&(&b.table, &b.columns)));
     keys.dedup_by(|a, b| {
         (&a.table, &a.columns, &a.referenced_columns) == (&b.table, &b.columns, &b.referenced_columns)
     });
-    catalogue.load(keys.iter().map(|key| &key.table)).await?;
-    let parent_key = catalogue.table(parent).and_then(key_of);
+    reader.load(keys.iter().map(|key| &key.table)).await?;
+    let parent_key = reader.table(parent).and_then(usable_key);
     let link = |key: &schema::ForeignKey, child: &Table| {
-        let mut link = Link::new(child, key.columns.clone(), Backing::Constraint);
+        let mut link = Link::new(child, key.columns.clone(), Evidence::Constraint);
         link.references = (parent_key != Some(&key.referenced_columns)).then(|| key.referenced_columns.clone());
-        let all = catalogue.constraints_of(&child.name);
-        let doubt = ownership::doubt(&catalogue.naming, child, key, all);
-        if let Some(why) = immovable(child).or(doubt).or_else(|| ownership::not_unique(catalogue.table(parent)?, key)) {
+        let all = reader.constraints_of(&child.name);
+        let doubt = ownership::why_not_owned(&reader.naming, child, key, all);
+        if let Some(why) =
+            why_not_movable(child).or(doubt).or_else(|| ownership::why_parent_is_ambiguous(reader.table(parent)?, key))
+        {
             link.block(why);
-        } else if let others @ [_, ..] = ownership::shared_with(child, key, all).as_slice() {
+        } else if let others @ [_, ..] = ownership::other_required_parents(child, key, all).as_slice() {
             link.remarks.push(format!("these rows also belong to {}", others.iter().join(" and ")));
         }
         link
     };
-    Ok(keys.iter().filter_map(|key| Some(link(key, catalogue.table(&key.table)?))).collect())
+    Ok(keys.iter().filter_map(|key| Some(link(key, reader.table(&key.table)?))).collect())
 }

@@ -1,8 +1,8 @@
-//! Writes the draft by hand, since a YAML library writes no comments.
+//! Formats the draft as YAML. It does not use a YAML library, because those cannot write comments.
 
 use itertools::Itertools;
 
-use super::link::{Backing, Link};
+use super::link::{Evidence, Link};
 use super::tree::Tree;
 use crate::config::{Action, Filter};
 use crate::preflight::yaml::{key, quoted, scalar};
@@ -16,17 +16,23 @@ pub fn job(name: &str, filter: &Filter, tree: &Tree) -> String {
         format!("    where: {}", quoted(&filter.to_string())),
     ];
     let relations = relations(tree, &tree.root);
-    let has = |text: &str| relations.iter().any(|line| line.contains(text));
-    if has("action: block") {
+    if tree.has_blocking_relation() {
         lines.push(
-            "    # `action: block` keeps a root in the source while a row that is not leaving refers to its family."
+            "    # With `action: block`, a row is skipped while a row that is not being removed refers to it or its \
+             related rows."
                 .into(),
         );
-        lines.push("    # Remove it only where those rows should go too, whatever `where` says of them.".to_owned());
+        lines.push(
+            "    # Remove `action: block` only if the referring rows should be removed too, even if they do not \
+             match `where`."
+                .to_owned(),
+        );
     }
     if tree.guesses() > 0 {
         lines.push(
-            "    # No constraint backs the relations that are commented out. Un-comment those that are real.".into(),
+            "    # No constraint enforces the relations that are commented out: they are guesses. Uncomment the \
+             correct ones."
+                .into(),
         );
     }
     lines.extend(relations.iter().map(|line| format!("    {line}")));
@@ -44,9 +50,9 @@ fn relations(tree: &Tree, table: &str) -> Vec<String> {
 }
 
 fn item(tree: &Tree, link: &Link) -> Vec<String> {
-    if link.backing == Backing::Unusable {
+    if link.evidence == Evidence::Unusable {
         let (table, column, why) = (&link.table, link.foreign_key.join(", "), link.remarks.join("; "));
-        return vec![comment(&format!("{table}.{column} may refer here too, but {why}"))];
+        return vec![comment(&format!("{table}.{column} may refer to this table too, but {why}"))];
     }
     let (fields, nested) = (fields(link), if link.expands { relations(tree, &link.table) } else { Vec::new() });
     let mut lines = match nested.is_empty() {
@@ -59,8 +65,8 @@ fn item(tree: &Tree, link: &Link) -> Vec<String> {
     if !link.remarks.is_empty() {
         lines[0] += &format!("  {}", comment(&link.remarks.join("; ")));
     }
-    // A guess within a guess is commented twice, so that each is a decision of its own.
-    if link.backing == Backing::Guess { lines.iter().map(|line| format!("# {line}")).collect() } else { lines }
+    // A guess that is nested in another guess is commented out twice, so that each must be accepted separately.
+    if link.evidence == Evidence::Guess { lines.iter().map(|line| format!("# {line}")).collect() } else { lines }
 }
 
 fn fields(link: &Link) -> Vec<String> {

@@ -2,11 +2,11 @@ use std::time::Duration;
 
 use sqlx::Connection as _;
 
-use crate::mysql::{self, Connection, Endpoint, Server, TextRow, within};
+use crate::mysql::{self, Connection, Endpoint, Server, TextRow, with_timeout};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A connection for asking a server how it is. It holds no transaction, and is made again when it is gone.
+/// A connection for status queries. It never opens a transaction, and reconnects if the connection is lost.
 pub struct Probe {
     pub endpoint: Endpoint,
     open: Option<(Connection, Server)>,
@@ -17,13 +17,15 @@ impl Probe {
         Self { endpoint: endpoint.with_database(""), open: None }
     }
 
-    /// Safe to cancel: the connection is put back only once it has answered.
-    pub async fn ask(&mut self, sql: impl Fn(&Server) -> &'static str) -> mysql::Result<Vec<TextRow>> {
+    /// It is safe to cancel, because the connection is kept only after the server has responded.
+    pub async fn query(&mut self, sql: impl Fn(&Server) -> &'static str) -> mysql::Result<Vec<TextRow>> {
         let had_connection = self.open.is_some();
-        match within(PATIENCE, self.try_asking(&sql)).await {
-            // The server may have closed it for being idle.
-            Err(error) if had_connection && error.is_transient() => within(PATIENCE, self.try_asking(&sql)).await,
-            answer => answer,
+        match with_timeout(QUERY_TIMEOUT, self.try_query(&sql)).await {
+            // The server may have closed the connection for being idle, so try once more on a new one.
+            Err(error) if had_connection && error.is_transient() => {
+                with_timeout(QUERY_TIMEOUT, self.try_query(&sql)).await
+            }
+            result => result,
         }
     }
 
@@ -33,7 +35,7 @@ impl Probe {
         }
     }
 
-    async fn try_asking(&mut self, sql: &impl Fn(&Server) -> &'static str) -> mysql::Result<Vec<TextRow>> {
+    async fn try_query(&mut self, sql: &impl Fn(&Server) -> &'static str) -> mysql::Result<Vec<TextRow>> {
         let (mut connection, server) = match self.open.take() {
             Some(open) => open,
             None => {
@@ -42,10 +44,10 @@ impl Probe {
                 (connection, server)
             }
         };
-        let answer = mysql::query(&mut connection, sql(&server)).await;
-        if !answer.as_ref().is_err_and(mysql::Error::is_transient) {
+        let result = mysql::query(&mut connection, sql(&server)).await;
+        if !result.as_ref().is_err_and(mysql::Error::is_transient) {
             self.open = Some((connection, server));
         }
-        answer
+        result
     }
 }

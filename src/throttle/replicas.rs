@@ -1,4 +1,5 @@
-//! Holds a run while a replica lags, has stopped or cannot be asked. Lag that cannot be measured means wait.
+//! Makes a run wait while a replica lags, has stopped or cannot be queried. If the lag cannot be measured, the run
+//! waits.
 
 use std::time::{Duration, Instant};
 
@@ -9,30 +10,44 @@ use super::probe::Probe;
 use crate::config::Replication;
 use crate::mysql::{ErrorClass, Flavor, Server, TextRow, Version};
 
-pub struct ReplicaGate {
+pub struct ReplicaMonitor {
     settings: Replication,
     probes: Vec<Probe>,
-    /// What holds the run, if anything does, and until when that is taken as true.
-    verdict: Option<(Option<String>, Instant)>,
+    last_check: Option<CachedCheck>,
 }
 
-impl ReplicaGate {
+struct CachedCheck {
+    /// `None` if every replica was healthy.
+    wait_reason: Option<String>,
+    expires_at: Instant,
+}
+
+impl ReplicaMonitor {
     pub fn new(settings: &Replication) -> Self {
         let probes = settings.servers.iter().map(|replica| Probe::new(&replica.endpoint)).collect();
-        Self { settings: settings.clone(), probes, verdict: None }
+        Self { settings: settings.clone(), probes, last_check: None }
     }
 
-    /// Why the run must wait.
+    /// The number of replicas that it checks.
+    pub fn count(&self) -> u64 {
+        self.probes.len() as u64
+    }
+
+    /// Returns the reason why the run must wait, or `None` if every replica is healthy.
     pub async fn check(&mut self) -> Option<String> {
-        if self.verdict.as_ref().is_none_or(|(_, until)| Instant::now() >= *until) {
+        if self.last_check.as_ref().is_none_or(|last| Instant::now() >= last.expires_at) {
             let Replication { servers, max_lag, check_interval, cache_ttl, .. } = &self.settings;
-            let checks =
-                self.probes.iter_mut().zip(servers).map(|(probe, replica)| fault(probe, &replica.channels, *max_lag));
-            let faults = join_all(checks).await.into_iter().flatten().join("; ");
-            let (hold, time) = if faults.is_empty() { (None, cache_ttl) } else { (Some(faults), check_interval) };
-            self.verdict = Some((hold, Instant::now() + *time));
+            let checks = self
+                .probes
+                .iter_mut()
+                .zip(servers)
+                .map(|(probe, replica)| check_replica(probe, &replica.channels, *max_lag));
+            let problems = join_all(checks).await.into_iter().flatten().join("; ");
+            let (wait_reason, valid_for) =
+                if problems.is_empty() { (None, cache_ttl) } else { (Some(problems), check_interval) };
+            self.last_check = Some(CachedCheck { wait_reason, expires_at: Instant::now() + *valid_for });
         }
-        self.verdict.as_ref()?.0.clone()
+        self.last_check.as_ref()?.wait_reason.clone()
     }
 
     pub async fn close(&mut self) {
@@ -40,15 +55,18 @@ impl ReplicaGate {
     }
 }
 
-async fn fault(probe: &mut Probe, watched: &[String], max_lag: Duration) -> Option<String> {
-    let fault = match probe.ask(status_statement).await {
-        Ok(rows) => judge(&rows.iter().map(Channel::read).collect_vec(), watched, max_lag)?,
+async fn check_replica(probe: &mut Probe, monitored: &[String], max_lag: Duration) -> Option<String> {
+    let problem = match probe.query(status_statement).await {
+        Ok(rows) => check_channels(&rows.iter().map(Channel::read).collect_vec(), monitored, max_lag)?,
         Err(error) if error.class == ErrorClass::Denied => {
-            format!("cannot be asked; its account needs REPLICATION CLIENT, or REPLICA MONITOR on MariaDB: {error}")
+            format!(
+                "refused the status query. Its account needs REPLICATION CLIENT, or REPLICA MONITOR on MariaDB: \
+                 {error}"
+            )
         }
         Err(error) => format!("cannot be reached: {error}"),
     };
-    Some(format!("replica {} {fault}", probe.endpoint))
+    Some(format!("replica {} {problem}", probe.endpoint))
 }
 
 fn status_statement(server: &Server) -> &'static str {
@@ -62,9 +80,9 @@ fn status_statement(server: &Server) -> &'static str {
 
 struct Channel {
     name: String,
-    receives: bool,
-    applies: bool,
-    /// The number alone: the text of an error quotes rows.
+    io_running: bool,
+    sql_running: bool,
+    /// Only the error number is kept, because the error's text quotes row values.
     error: Option<String>,
     lag: Option<u64>,
 }
@@ -75,8 +93,8 @@ impl Channel {
         let is_yes = |names| value(names).as_deref() == Some("Yes");
         Self {
             name: value(["Channel_Name", "Connection_name"]).unwrap_or_default(),
-            receives: is_yes(["Replica_IO_Running", "Slave_IO_Running"]),
-            applies: is_yes(["Replica_SQL_Running", "Slave_SQL_Running"]),
+            io_running: is_yes(["Replica_IO_Running", "Slave_IO_Running"]),
+            sql_running: is_yes(["Replica_SQL_Running", "Slave_SQL_Running"]),
             error: ["Last_SQL_Errno", "Last_IO_Errno"]
                 .iter()
                 .filter_map(|name| row.named(name))
@@ -85,34 +103,35 @@ impl Channel {
         }
     }
 
-    fn fault(&self, max_lag: Duration) -> Option<String> {
+    fn problem(&self, max_lag: Duration) -> Option<String> {
         let error = self.error.as_ref().map(|number| format!(" (error {number})")).unwrap_or_default();
-        let fault = match self.lag {
-            _ if !self.applies => format!("has stopped applying changes{error}"),
-            _ if !self.receives => format!("has stopped receiving changes{error}"),
-            None => "does not know its lag".to_owned(),
+        let problem = match self.lag {
+            _ if !self.sql_running => format!("has stopped applying changes{error}"),
+            _ if !self.io_running => format!("has stopped receiving changes{error}"),
+            None => "does not report its lag".to_owned(),
             Some(lag) if Duration::from_secs(lag) > max_lag => {
                 format!("has lag {lag} s, limit {} s", max_lag.as_secs_f64())
             }
             Some(_) => return None,
         };
-        Some(if self.name.is_empty() { fault } else { format!("channel {} {fault}", self.name) })
+        Some(if self.name.is_empty() { problem } else { format!("channel {} {problem}", self.name) })
     }
 }
 
-fn judge(channels: &[Channel], watched: &[String], max_lag: Duration) -> Option<String> {
+fn check_channels(channels: &[Channel], monitored: &[String], max_lag: Duration) -> Option<String> {
     if channels.is_empty() {
-        return Some("replicates from nowhere".to_owned());
+        return Some("is not set up to replicate from any server".to_owned());
     }
     if let Some(missing) =
-        watched.iter().find(|name| !channels.iter().any(|channel| channel.name.eq_ignore_ascii_case(name)))
+        monitored.iter().find(|name| !channels.iter().any(|channel| channel.name.eq_ignore_ascii_case(name)))
     {
         return Some(format!(
-            "has no channel {missing:?}, only {}",
+            "has no channel {missing:?}; its channels are {}",
             channels.iter().map(|c| format!("{:?}", c.name)).join(", ")
         ));
     }
-    let is_watched =
-        |channel: &&Channel| watched.is_empty() || watched.iter().any(|name| channel.name.eq_ignore_ascii_case(name));
-    channels.iter().filter(is_watched).find_map(|channel| channel.fault(max_lag))
+    let is_monitored = |channel: &&Channel| {
+        monitored.is_empty() || monitored.iter().any(|name| channel.name.eq_ignore_ascii_case(name))
+    };
+    channels.iter().filter(is_monitored).find_map(|channel| channel.problem(max_lag))
 }

@@ -8,42 +8,44 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::Problem;
-use super::live::Topics;
 use super::source_health::SourceHealth;
+use super::topics::Topics;
 use crate::accounts::Accounts;
-use crate::config::{self, Config, Watched};
+use crate::config::{self, Config, WatchedConfig};
 use crate::store::{Run, RunId, Store};
 
-/// How many previews and validations may read the source at once, and how long another waits for its turn.
-const SOURCE_READERS: usize = 2;
-const LONGEST_WAIT: Duration = Duration::from_secs(20);
+/// How many requests may read the source at once, and how long another request waits for a free slot.
+const MAX_SOURCE_READERS: usize = 2;
+const SOURCE_READER_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// What every handler can reach, as `Data<App>`.
+/// The state that all handlers share. They receive it as `Data<App>`.
 pub struct App {
     pub store: Store,
     pub accounts: Accounts,
-    /// Whoever opens a page is signed in, and may switch between the accounts.
+    /// In the demo, anyone who opens a page is signed in automatically, and may switch between the accounts.
     pub is_demo: bool,
     pub shutdown: CancellationToken,
     pub topics: Topics,
-    pub source_health: SourceHealth,
+    /// Serializes requests that start a run or propose a plan, so that duplicates can be detected.
     pub launching: Mutex<()>,
-    config: Watched,
+    config: WatchedConfig,
+    source_health: Arc<SourceHealth>,
     source_readers: Semaphore,
 }
 
 impl App {
-    pub fn new(config: Watched, is_demo: bool, shutdown: CancellationToken) -> Self {
-        // A pool of its own: a connection belongs to the thread that opened it, and these threads end with the server.
+    pub fn new(config: WatchedConfig, is_demo: bool, shutdown: CancellationToken) -> Self {
+        // The web server has its own pool: a connection belongs to the thread that opened it, and the server's threads
+        // end with the server.
         let store = Store::new(&config.current());
-        let (accounts, source_readers) = (Accounts::new(store.clone()), Semaphore::new(SOURCE_READERS));
+        let (accounts, source_readers) = (Accounts::new(store.clone()), Semaphore::new(MAX_SOURCE_READERS));
         Self {
             store,
             accounts,
             is_demo,
             shutdown,
             topics: Topics::default(),
-            source_health: SourceHealth::default(),
+            source_health: Arc::default(),
             launching: Mutex::default(),
             config,
             source_readers,
@@ -54,7 +56,7 @@ impl App {
         request.app_data::<Data<Self>>().expect("the server registers it")
     }
 
-    /// The config in force. A handler takes it once, so that it sees one version throughout.
+    /// The current config. A handler should call this once, so that it sees one version throughout.
     pub fn config(&self) -> Arc<Config> {
         self.config.current()
     }
@@ -63,27 +65,33 @@ impl App {
         self.config.error()
     }
 
+    /// Why the source could not be reached at the latest check.
+    pub fn source_error(&self) -> Option<String> {
+        self.source_health.latest_error(&self.config)
+    }
+
     pub fn public_url(&self) -> Option<String> {
         self.config().server.public_url.clone()
     }
 
     pub async fn run(&self, id: RunId) -> Result<Run, Problem> {
-        self.store.run(id).await?.ok_or_else(|| Problem::not_found(format!("there is no run {id}")))
+        self.store.runs().get(id).await?.ok_or_else(|| Problem::not_found(format!("there is no run {id}")))
     }
 
-    /// Does work that reads the production database, a few at a time, so that open pages cannot load it down.
+    /// Runs work that reads the production database. Only a few run at once, so that open pages cannot overload it.
     pub fn read_source<T>(
         &self,
         work: impl Future<Output = Result<T, Problem>>,
     ) -> impl Future<Output = Result<T, Problem>> {
-        // The engine's futures are large, and a copy in each caller's frame would fill a server thread's stack.
-        self.in_turn(Box::pin(work))
+        // The engine's futures are large, and a copy in each caller would fill a server thread's stack.
+        self.with_reader_permit(Box::pin(work))
     }
 
-    async fn in_turn<T>(&self, work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
+    async fn with_reader_permit<T>(&self, work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
         let waited = async {
-            let Ok(_turn) = tokio::time::timeout(LONGEST_WAIT, self.source_readers.acquire()).await else {
-                let message = format!("{SOURCE_READERS} other requests are reading the source: try again shortly");
+            let Ok(_permit) = tokio::time::timeout(SOURCE_READER_TIMEOUT, self.source_readers.acquire()).await else {
+                let message =
+                    format!("{MAX_SOURCE_READERS} other requests are already reading the source. Try again shortly");
                 return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, message));
             };
             work.await

@@ -22,7 +22,7 @@ pub fn routes() -> Vec<Route> {
     vec![Route::get("/static/{file}", Access::Open, file)]
 }
 
-/// A file's address. It changes with the files, so browsers may keep them for good.
+/// Returns a file's URL. The URL changes whenever any of the files does, so browsers may cache them indefinitely.
 pub fn url(name: &str) -> String {
     static VERSION: LazyLock<String> = LazyLock::new(|| digest(&FILES.iter().map(|file| file.2).collect::<String>()));
     format!("/static/{name}?v={}", &VERSION[..12])

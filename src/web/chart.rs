@@ -3,11 +3,11 @@
 use askama::Template;
 
 use super::filters;
-use crate::store::Moment;
-use crate::store::throughput::Throughput;
+use crate::store::UtcTime;
+use crate::store::runs::Throughput;
 
-/// A run that has just begun fills the chart from the left, rather than with a few very wide bars.
-const FEWEST_SLOTS: usize = 30;
+/// With a minimum number of slots, a new run fills the chart from the left instead of showing a few very wide bars.
+const MIN_SLOTS: usize = 30;
 
 #[derive(Template)]
 #[template(path = "run/_chart.html")]
@@ -18,25 +18,25 @@ pub struct Chart {
     ceiling: u64,
     peak: u64,
     step_ms: i64,
-    start: Moment,
+    start: UtcTime,
     /// The time at the right edge.
-    end: Moment,
+    end: UtcTime,
 }
 
 struct Bar {
     left: f64,
     height: f64,
     rate: u64,
-    at: Moment,
+    at: UtcTime,
 }
 
 impl Chart {
     pub fn new(throughput: &Throughput) -> Self {
         let Throughput { start, step, rates } = throughput;
         let peak = rates.iter().copied().max().unwrap_or(0);
-        let (ceiling, slots) = (round_up(peak), rates.len().max(FEWEST_SLOTS));
+        let (ceiling, slots) = (round_up(peak), rates.len().max(MIN_SLOTS));
         let slot_width = 100.0 / slots as f64;
-        let time_of = |slot: usize| Moment(start.0 + *step * slot as i32);
+        let time_of = |slot: usize| UtcTime(start.0 + *step * slot as i32);
         let bar = |(slot, rate): (usize, u64)| Bar {
             left: slot as f64 * slot_width,
             height: 100.0 * rate as f64 / ceiling as f64,
@@ -48,7 +48,7 @@ impl Chart {
     }
 }
 
-/// The least round number that reaches `peak` and has a round half.
+/// Returns the smallest round number that is at least `peak`. Its half is round too, for the middle axis label.
 fn round_up(peak: u64) -> u64 {
     let power = 10u64.pow(peak.max(10).ilog10() - 1);
     [10, 12, 16, 20, 30, 40, 50, 60, 80, 100]

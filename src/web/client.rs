@@ -1,4 +1,4 @@
-//! What a request says about whoever sent it.
+//! Reads facts about the client from a request's headers.
 
 use std::net::IpAddr;
 
@@ -11,8 +11,8 @@ pub fn header(request: &HttpRequest, name: impl AsHeaderName) -> Option<&str> {
     request.headers().get(name)?.to_str().ok()
 }
 
-/// Whether the route is one for programs, which get their errors as JSON.
-pub fn is_program(request: &HttpRequest) -> bool {
+/// Whether the request is for the API or the metrics, whose errors are sent as JSON.
+pub fn is_api(request: &HttpRequest) -> bool {
     request.path().starts_with("/api/") || request.path() == "/metrics"
 }
 
@@ -20,32 +20,33 @@ pub fn is_htmx(request: &HttpRequest) -> bool {
     request.headers().contains_key("hx-request")
 }
 
-/// Whether it asks for something that a browser will show.
+/// Whether the request is for a page that a browser will show.
 pub fn wants_page(request: &HttpRequest) -> bool {
-    request.method().is_safe() && !is_program(request) && header(request, header::ACCEPT) != Some("text/event-stream")
+    request.method().is_safe() && !is_api(request) && header(request, header::ACCEPT) != Some("text/event-stream")
 }
 
-/// Whether a browser says that another site's page made the request. This alone guards the sign-in form.
+/// Whether the browser reports that another site made the request. The sign-in form has no other CSRF protection.
 pub fn is_cross_site(request: &HttpRequest) -> bool {
     if let Some(site) = header(request, "sec-fetch-site") {
         return !matches!(site, "same-origin" | "none");
     }
-    // Over plain HTTP to another machine, browsers send only this.
+    // Over plain HTTP to another machine, browsers send only the Origin header.
     header(request, header::ORIGIN).is_some_and(|origin| {
         let is_public_url = App::of(request).public_url().is_some_and(|url| url == origin);
         !is_public_url && origin.split_once("://").is_none_or(|(_, host)| host != request.connection_info().host())
     })
 }
 
-/// Whether it names this machine by number or as `localhost`. Another site could point a name of its own at loopback.
-pub fn came_directly(request: &HttpRequest) -> bool {
+/// Whether the Host header is an IP address or `localhost`. Any other name could be a DNS rebinding attack.
+pub fn has_literal_host(request: &HttpRequest) -> bool {
     let Some(Ok(authority)) = header(request, header::HOST).map(str::parse::<actix_web::http::uri::Authority>) else {
         return false;
     };
     authority.host() == "localhost" || authority.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
 }
 
-/// The client's address. With a `public_url` there is a proxy, and the last address that it forwards is the one it saw.
+/// The client's IP address. A `public_url` implies a proxy, and only the last address in X-Forwarded-For was added by
+/// that proxy and can be trusted.
 pub fn address(request: &HttpRequest) -> String {
     let forwarded = App::of(request).public_url().and_then(|_| {
         let hops = request.headers().get_all("x-forwarded-for").last()?.to_str().ok()?;

@@ -1,4 +1,4 @@
-//! How numbers, times and messages read. A page's module brings these into scope as `filters`.
+//! Template filters that format numbers, times and messages. Each page's module imports them as `filters`.
 
 use std::fmt::Display;
 
@@ -8,10 +8,10 @@ use indicatif::{DecimalBytes, HumanCount};
 use jiff::Timestamp;
 
 use super::links;
-use crate::store::Moment;
-use crate::wording::with_noun;
+use crate::store::UtcTime;
+use crate::wording::pluralize;
 
-/// A count, behind however many references a template has put on it.
+/// Lets a filter accept any numeric type, behind any number of references that the template adds.
 pub trait Number {
     fn get(&self) -> u64;
 }
@@ -42,7 +42,7 @@ pub fn count(number: impl Number, _: &dyn Values) -> Result<HumanCount> {
 /// `1 row`, `404,975 rows`
 #[askama::filter_fn]
 pub fn counted(number: impl Number, _: &dyn Values, noun: &str) -> Result<String> {
-    Ok(with_noun(number.get(), noun))
+    Ok(pluralize(number.get(), noun))
 }
 
 /// `12.50 MB`
@@ -54,12 +54,12 @@ pub fn bytes(number: impl Number, _: &dyn Values) -> Result<DecimalBytes> {
 /// Milliseconds as `4.2 s` or `2 h 5 min`.
 #[askama::filter_fn]
 pub fn duration(millis: impl Number, _: &dyn Values) -> Result<String> {
-    Ok(span(millis.get()))
+    Ok(format_duration(millis.get()))
 }
 
 /// `5 min ago` or `in 2 h`, with the exact time as its title.
 #[askama::filter_fn]
-pub fn ago(moment: &Moment, _: &dyn Values) -> Result<Safe<String>> {
+pub fn ago(moment: &UtcTime, _: &dyn Values) -> Result<Safe<String>> {
     let seconds = Timestamp::now().duration_since(moment.0).as_secs();
     let distance = match seconds.unsigned_abs() {
         0..60 => return Ok(time_element(moment, if seconds < -5 { "within a minute" } else { "just now" })),
@@ -72,17 +72,17 @@ pub fn ago(moment: &Moment, _: &dyn Values) -> Result<Safe<String>> {
 
 /// `2027-01-02 08:30:00`, in UTC.
 #[askama::filter_fn]
-pub fn time(moment: &Moment, _: &dyn Values) -> Result<Safe<String>> {
+pub fn time(moment: &UtcTime, _: &dyn Values) -> Result<Safe<String>> {
     Ok(time_element(moment, moment.0.strftime("%Y-%m-%d %H:%M:%S")))
 }
 
-/// A message that was written for a terminal, with what it has in backticks set as code.
+/// Escapes a plain-text message, and renders the parts in backticks as `<code>`.
 #[askama::filter_fn]
 pub fn prose(message: impl Display, _: &dyn Values) -> Result<Safe<String>> {
     Ok(Safe(with_code(&message.to_string())))
 }
 
-/// Like `prose`, with a full stop, and a capital unless it may start with a name from the database.
+/// Like `prose`, but adds a full stop, and capitalizes the first word unless that may be a name from the database.
 #[askama::filter_fn]
 pub fn sentence(message: impl Display, _: &dyn Values) -> Result<Safe<String>> {
     let mut text = message.to_string();
@@ -96,13 +96,13 @@ pub fn sentence(message: impl Display, _: &dyn Values) -> Result<Safe<String>> {
     Ok(Safe(with_code(&text)))
 }
 
-/// The address of the job of that name.
+/// Turns a job's name into the URL of its page.
 #[askama::filter_fn]
 pub fn job_url(name: impl Display, _: &dyn Values) -> Result<String> {
     Ok(links::job(&name.to_string()))
 }
 
-/// One word of a command that people paste into a shell.
+/// Quotes one argument of a command that users paste into a shell.
 #[askama::filter_fn]
 pub fn shell_word(text: impl Display, _: &dyn Values) -> Result<String> {
     Ok(shlex::try_quote(&text.to_string()).unwrap_or_default().into_owned())
@@ -113,7 +113,7 @@ pub fn asset(name: impl Display, _: &dyn Values) -> Result<String> {
     Ok(super::assets::url(&name.to_string()))
 }
 
-pub fn span(millis: u64) -> String {
+pub fn format_duration(millis: u64) -> String {
     match millis / 1000 {
         0 => format!("{millis} ms"),
         1..10 => format!("{:.1} s", millis as f64 / 1000.0),
@@ -124,7 +124,7 @@ pub fn span(millis: u64) -> String {
     }
 }
 
-fn time_element(moment: &Moment, text: impl Display) -> Safe<String> {
+fn time_element(moment: &UtcTime, text: impl Display) -> Safe<String> {
     Safe(format!(r#"<time datetime="{:.0}" title="{moment}">{text}</time>"#, moment.0))
 }
 

@@ -1,16 +1,16 @@
-//! A report, arranged for a page.
+//! Prepares a validation report for display.
 
 use indexmap::IndexMap;
 
 use crate::preflight::{Code, Finding, Report};
 
 impl Report {
-    /// Findings that differ only in their subject as one, so that seventy missing tables have one remedy.
+    /// Groups findings that differ only in their subject, so that seventy missing tables show one remedy.
     pub(super) fn grouped(&self) -> Vec<(&Finding, Vec<&str>)> {
         let mut groups = IndexMap::new();
         for finding in &self.findings {
-            let alike = (finding.severity, finding.code, &finding.message, &finding.remedy);
-            groups.entry(alike).or_insert((finding, Vec::new())).1.push(finding.subject.as_str());
+            let group_key = (finding.severity, finding.code, &finding.message, &finding.remedy);
+            groups.entry(group_key).or_insert((finding, Vec::new())).1.push(finding.subject.as_str());
         }
         groups.into_values().collect()
     }

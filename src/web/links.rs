@@ -1,4 +1,4 @@
-//! Addresses with users' text in them.
+//! Builds URLs that contain user-supplied text.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -16,7 +16,7 @@ pub fn sign_in(next: &str) -> String {
     if next == "/" { "/login".to_owned() } else { format!("/login?next={}", encoded(next)) }
 }
 
-/// `path` if it stays on this site, else the overview. Browsers read `//` and `/\` as the start of a host name.
+/// Returns `path` if it is on this site, and `/` otherwise. Browsers read `//` and `/\` as the start of a host name.
 pub fn local(path: &str) -> &str {
     let is_plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
@@ -27,7 +27,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_place_to_return_to_cannot_be_on_another_site() {
+    fn a_redirect_target_cannot_be_on_another_site() {
         assert_eq!(local("/runs?state=failed"), "/runs?state=failed");
         for path in ["//example.com", "/\\example.com", "https://example.com", "/\t/example.com", ""] {
             assert_eq!(local(path), "/");

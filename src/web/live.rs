@@ -3,8 +3,6 @@
 //! However many pages watch one topic, one task reads the tracking tables and renders it. A page gets every part when
 //! it connects, and after that the parts that changed.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use actix_web::Responder;
@@ -16,56 +14,24 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::problem::Problem;
-use super::{App, Visitor, filters};
+use super::topics::Snapshot;
+use super::{App, Authentication, filters};
 use crate::mysql;
-use crate::store::Moment;
+use crate::store::UtcTime;
 
-/// How often a stream's visitor is looked up again, so that a revoked session does not watch on.
-const RECHECK: Duration = Duration::from_secs(15);
-/// How long the tracking tables may take before the page says that they do not answer.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How often a stream's user is authenticated again, so that a revoked session stops receiving updates.
+const REAUTH_INTERVAL: Duration = Duration::from_secs(15);
+/// How long a read of the tracking tables may take before the page reports an outage.
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 /// The part that `ui::live` shows while the tracking tables cannot be read.
-const TROUBLE: &str = "trouble";
+const OUTAGE_PART: &str = "outage";
 
-/// The parts of a page that move, as HTML. Each goes into the element whose `sse-swap` names it.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Snapshot {
-    parts: Vec<(&'static str, ByteString)>,
-    /// Nothing will change any more.
-    pub is_final: bool,
-}
-
-impl Snapshot {
-    pub fn set(&mut self, name: &'static str, part: impl Template) -> askama::Result<()> {
-        // A bare carriage return would end a line of the stream, and what follows would be read as a field.
-        self.put(name, part.render()?.replace('\r', "&#13;").into());
-        Ok(())
-    }
-
-    /// For the first rendering of the page.
-    pub fn part(&self, name: &str) -> askama::filters::Safe<&str> {
-        askama::filters::Safe(self.get(name).map_or("", |html| html))
-    }
-
-    fn get(&self, name: &str) -> Option<&ByteString> {
-        self.parts.iter().find(|part| part.0 == name).map(|part| &part.1)
-    }
-
-    fn put(&mut self, name: &'static str, html: ByteString) {
-        self.parts.retain(|part| part.0 != name);
-        self.parts.push((name, html));
-    }
-}
-
-#[derive(Default)]
-pub struct Topics(Mutex<HashMap<String, watch::Sender<Snapshot>>>);
-
-/// Streams a topic. `read` is called once each `period` while anyone watches, so the `topic` must name all that it
-/// depends on, and its parts must hold no form and nothing of one visitor's.
+/// Streams a topic. One `read` is called each `period` and shared by all subscribers. The `topic` must therefore
+/// include everything that `read` depends on, and the parts must contain no form and nothing specific to one user.
 pub fn stream(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     topic: String,
     period: Duration,
     read: impl AsyncFnMut() -> Result<Snapshot, Problem> + 'static,
@@ -82,7 +48,7 @@ pub fn stream(
         tokio::select! {
             () = app.shutdown.cancelled() => {}
             () = page.closed() => {}
-            () = lapse(&app, &visitor) => {}
+            () = wait_until_revoked(&app, &auth) => {}
             _ = forward(snapshots, &page) => {}
         }
     });
@@ -94,10 +60,10 @@ pub fn stream(
 }
 
 #[derive(Template)]
-#[template(path = "problem/_trouble.html")]
-struct Trouble {
+#[template(path = "problem/_outage.html")]
+struct OutageNotice {
     problem: Problem,
-    as_of: Moment,
+    as_of: UtcTime,
 }
 
 async fn publish(
@@ -109,20 +75,20 @@ async fn publish(
 ) {
     let mut ticks = tokio::time::interval(period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut as_of = Moment(jiff::Timestamp::now());
+    let mut as_of = UtcTime(jiff::Timestamp::now());
     loop {
         ticks.tick().await;
         let mut snapshot = publisher.borrow().clone();
-        let silence = || Err(mysql::Error::silent_for(PATIENCE).into());
-        match tokio::time::timeout(PATIENCE, read()).await.unwrap_or_else(|_| silence()) {
+        let timed_out = || Err(mysql::Error::timed_out(READ_TIMEOUT).into());
+        match tokio::time::timeout(READ_TIMEOUT, read()).await.unwrap_or_else(|_| timed_out()) {
             Ok(fresh) => {
-                (snapshot, as_of) = (fresh, Moment(jiff::Timestamp::now()));
-                snapshot.put(TROUBLE, ByteString::new());
+                (snapshot, as_of) = (fresh, UtcTime(jiff::Timestamp::now()));
+                snapshot.put(OUTAGE_PART, ByteString::new());
             }
-            Err(problem) => drop(snapshot.set(TROUBLE, Trouble { problem, as_of })),
+            Err(problem) => drop(snapshot.set(OUTAGE_PART, OutageNotice { problem, as_of })),
         }
         publisher.send_if_modified(|last| std::mem::replace(last, snapshot) != *last);
-        // Under the lock, so that nobody subscribes between the look and the removal.
+        // Holding the lock keeps anyone from subscribing between the check and the removal.
         let mut topics = app.topics.0.lock().expect("nothing panics under this lock");
         if publisher.is_closed() {
             topics.remove(&topic);
@@ -131,7 +97,7 @@ async fn publish(
     }
 }
 
-/// A page that reads slowly skips snapshots; none pile up for it.
+/// Sends the changed parts to one client. A slow client skips snapshots, so none pile up.
 async fn forward(mut snapshots: watch::Receiver<Snapshot>, page: &mpsc::Sender<sse::Event>) -> Option<()> {
     let mut sent = Snapshot::default();
     loop {
@@ -147,11 +113,11 @@ async fn forward(mut snapshots: watch::Receiver<Snapshot>, page: &mpsc::Sender<s
     }
 }
 
-async fn lapse(app: &App, visitor: &Visitor) {
-    let mut ticks = tokio::time::interval_at(Instant::now() + RECHECK, RECHECK);
+async fn wait_until_revoked(app: &App, auth: &Authentication) {
+    let mut ticks = tokio::time::interval_at(Instant::now() + REAUTH_INTERVAL, REAUTH_INTERVAL);
     loop {
         ticks.tick().await;
-        if visitor.has_lapsed(app).await {
+        if auth.is_revoked(app).await {
             return;
         }
     }

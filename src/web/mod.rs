@@ -1,41 +1,46 @@
 //! The dashboard and the API.
 //!
-//! It never calls the engine. It writes requests to the tracking tables and reads progress from them, so a run is live
-//! here whichever process works on it. `pages` and `api` are two faces of the same `actions` and `queries`, and every
-//! request passes the `gate`.
+//! This module never calls the engine. It writes requests to the tracking tables and reads progress from them, so it
+//! shows a run live whichever process executes it. `pages` and `api` share the same `actions` and `queries`, and
+//! every request goes through `access_control`.
 
+mod access_control;
 mod actions;
 mod api;
 mod app;
 mod assets;
+mod auth;
 mod chart;
 mod client;
 mod diagram;
 mod export;
 mod filters;
 mod findings;
-mod frame;
-mod gate;
 mod input;
+mod job_or_run;
 mod links;
 mod live;
 mod monitoring;
-mod owner;
+mod openapi;
+mod operation;
+mod page_context;
 mod pages;
-mod plan_standing;
+mod plan_status;
 mod problem;
 mod queries;
 mod reply;
+mod route;
 mod routes;
+mod run_status;
 mod server;
 mod session;
 mod source_health;
-mod standing;
-mod visitor;
+mod topics;
 
 use app::App;
-use frame::Frame;
+use auth::Authentication;
+use page_context::PageContext;
 use problem::Problem;
-pub use routes::{Access, Route, routes};
+pub use route::{Access, Route};
+pub use routes::routes;
 pub use server::Dashboard;
-use visitor::Visitor;

@@ -1,17 +1,16 @@
 use actix_web::ResponseError;
 use actix_web::http::StatusCode;
 
+use crate::error::{Failure, Refusal};
 use crate::mysql::{self, ErrorClass};
-use crate::plan::Failure;
-use crate::store::admission::Refusal;
 use crate::{accounts, config};
 
-/// Why a request was not carried out. [`super::reply`] words it as a page, a fragment or JSON.
+/// Why a request failed. [`super::reply`] renders it as a page, a fragment or JSON.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Problem {
     pub status: StatusCode,
-    /// The object, what was seen and the remedy.
+    /// Names the object, says what is wrong, and says what to do.
     pub message: String,
 }
 
@@ -25,7 +24,7 @@ impl Problem {
     }
 
     pub fn not_signed_in() -> Self {
-        Self::new(StatusCode::UNAUTHORIZED, "sign in, or send a live token as `Authorization: Bearer TOKEN`")
+        Self::new(StatusCode::UNAUTHORIZED, "sign in, or send a valid API token as `Authorization: Bearer TOKEN`")
     }
 
     pub fn forbidden(message: impl Into<String>) -> Self {
@@ -40,12 +39,12 @@ impl Problem {
         Self::not_found("there is nothing at this address")
     }
 
-    /// The request is fine, but not in the state that things are in.
+    /// The request is valid, but the current state does not allow it.
     pub fn conflict(message: impl Into<String>) -> Self {
         Self::new(StatusCode::CONFLICT, message)
     }
 
-    /// Any error of a handler or an extractor.
+    /// Converts any error from a handler or an extractor.
     pub fn of(error: &actix_web::Error) -> Self {
         Self::new(error.as_response_error().status_code(), error.to_string())
     }
@@ -56,8 +55,8 @@ impl Problem {
             StatusCode::FORBIDDEN => "Not allowed",
             StatusCode::NOT_FOUND => "Not found",
             StatusCode::SERVICE_UNAVAILABLE => "A database is not answering",
-            status if status.is_server_error() => "Something failed",
-            _ => "That could not be done",
+            status if status.is_server_error() => "Server error",
+            _ => "The request could not be completed",
         }
     }
 }
@@ -71,8 +70,8 @@ impl ResponseError for Problem {
 impl From<mysql::Error> for Problem {
     fn from(error: mysql::Error) -> Self {
         // Tables are missing while a server that has just come back is still being migrated.
-        let may_pass = error.is_transient() || error.class == ErrorClass::Missing;
-        let status = if may_pass { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::INTERNAL_SERVER_ERROR };
+        let is_temporary = error.is_transient() || error.class == ErrorClass::Missing;
+        let status = if is_temporary { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::INTERNAL_SERVER_ERROR };
         Self::new(status, error.to_string())
     }
 }
@@ -91,14 +90,14 @@ impl From<accounts::Error> for Problem {
             Invalid(_) => StatusCode::BAD_REQUEST,
             NameTaken(_) | LastAdmin(_) => StatusCode::CONFLICT,
             NoSuchUser(_) | NoSuchCredential(_) => StatusCode::NOT_FOUND,
-            WrongPassword | SpentLink => StatusCode::FORBIDDEN,
+            WrongPassword | InvalidSetupLink => StatusCode::FORBIDDEN,
             Throttled => StatusCode::TOO_MANY_REQUESTS,
         };
         Self::new(status, error.to_string())
     }
 }
 
-/// The only one that a config in force gives is for an unknown job.
+/// Once a config is loaded, the only error that it can return is for an unknown job.
 impl From<config::Error> for Problem {
     fn from(error: config::Error) -> Self {
         Self::not_found(error.to_string())

@@ -1,4 +1,4 @@
-//! Shapes a handler's redirect or error for whoever asked: a browser, htmx or a program.
+//! Formats a handler's redirect or error for the kind of client: a browser, htmx or an API client.
 
 use actix_web::cookie::{Cookie, SameSite};
 use actix_web::dev::ServiceResponse;
@@ -7,17 +7,17 @@ use actix_web::http::{Method, StatusCode};
 use actix_web::{HttpRequest, HttpResponse};
 use askama::Template;
 
-use super::frame::{Frame, NOTICE_COOKIE};
+use super::page_context::{NOTICE_COOKIE, PageContext};
 use super::problem::Problem;
 use super::{client, filters, links};
 
-/// Sends the browser on after a form.
-pub fn go_to(path: &str) -> HttpResponse {
+/// Redirects after a form.
+pub fn redirect(path: &str) -> HttpResponse {
     HttpResponse::SeeOther().insert_header((header::LOCATION, path)).finish()
 }
 
-/// Sends the browser on after a form, with a line for the next page to show.
-pub fn go_to_saying(path: &str, notice: &str) -> HttpResponse {
+/// Redirects after a form, with a message for the next page to show.
+pub fn redirect_with_notice(path: &str, notice: &str) -> HttpResponse {
     let cookie = Cookie::build(NOTICE_COOKIE, notice).path("/").http_only(true).same_site(SameSite::Strict).finish();
     HttpResponse::SeeOther()
         .insert_header((header::LOCATION, path))
@@ -31,10 +31,10 @@ pub fn finish(mut response: ServiceResponse) -> ServiceResponse {
         if problem.status.is_server_error() {
             tracing::warn!(method = %request.method(), path = request.path(), "request failed: {problem}");
         }
-        response = response.into_response(explain(&request, &problem));
+        response = response.into_response(error_response(&request, &problem));
     }
     if client::is_htmx(&request) {
-        // The browser would follow a redirect unseen, and htmx would put the whole page into a corner of this one.
+        // The browser would follow a normal redirect itself, and htmx would swap the whole new page into one element.
         if let Some(location) = response.headers_mut().remove(header::LOCATION).next() {
             *response.response_mut().status_mut() = StatusCode::NO_CONTENT;
             response.headers_mut().insert(HeaderName::from_static("hx-redirect"), location);
@@ -59,41 +59,42 @@ pub struct Fragment<'a> {
 #[derive(Template)]
 #[template(path = "problem/page.html")]
 struct Page<'a> {
-    frame: Frame,
+    context: PageContext,
     problem: &'a Problem,
 }
 
-/// For a visitor who is not known, so it tells nothing about the site.
+/// The error page for someone who is not signed in. It reveals nothing about the installation.
 #[derive(Template)]
 #[template(path = "problem/anonymous.html")]
-struct Outside<'a> {
+struct SignedOutPage<'a> {
     problem: &'a Problem,
     reloads: bool,
 }
 
-fn explain(request: &HttpRequest, problem: &Problem) -> HttpResponse {
-    let frame = Frame::of(request);
-    // A database's error can name hosts and accounts. The log has it.
-    let vague = Problem::new(problem.status, "the tracking tables cannot be read: the server's log says why");
-    let problem = if frame.is_none() && problem.status.is_server_error() { &vague } else { problem };
+fn error_response(request: &HttpRequest, problem: &Problem) -> HttpResponse {
+    let context = PageContext::of(request);
+    // A database error can name hosts and accounts, so only signed-in users see it. It is also in the log.
+    let redacted =
+        Problem::new(problem.status, "the tracking tables cannot be read. See the Rowferry server's log for the cause");
+    let problem = if context.is_none() && problem.status.is_server_error() { &redacted } else { problem };
 
     let mut response = HttpResponse::build(problem.status);
     if problem.status == StatusCode::UNAUTHORIZED {
         if client::wants_page(request) || client::is_htmx(request) {
             let wanted = request.uri().path_and_query().filter(|_| !client::is_htmx(request));
-            return go_to(&links::sign_in(wanted.map_or("/", |wanted| wanted.as_str())));
+            return redirect(&links::sign_in(wanted.map_or("/", |wanted| wanted.as_str())));
         }
         response.insert_header((header::WWW_AUTHENTICATE, "Bearer"));
     }
-    if client::is_program(request) {
-        return response.json(super::api::Failure { error: problem.message.clone() });
+    if client::is_api(request) {
+        return response.json(super::operation::Failure { error: problem.message.clone() });
     }
-    let html = match frame {
+    let html = match context {
         _ if client::is_htmx(request) => Fragment { problem }.render(),
-        Some(frame) => Page { frame, problem }.render(),
+        Some(context) => Page { context, problem }.render(),
         None => {
             let reloads = problem.status == StatusCode::SERVICE_UNAVAILABLE && request.method().is_safe();
-            Outside { problem, reloads }.render()
+            SignedOutPage { problem, reloads }.render()
         }
     };
     response.content_type(header::ContentType::html()).body(html.unwrap_or_default())

@@ -10,15 +10,15 @@ use actix_web::web::{Data, FormConfig, JsonConfig, PathConfig, PayloadConfig, Qu
 use tokio_util::sync::CancellationToken;
 
 use super::{App, Problem, routes};
-use crate::config::Watched;
+use crate::config::WatchedConfig;
 
-/// Far above the longest comment or filter.
-const LARGEST_BODY: usize = 256 * 1024;
-/// Pages are light, and the executor beside them needs the cores.
+/// This is far more than the longest comment or filter needs.
+const MAX_BODY_BYTES: usize = 256 * 1024;
+/// Pages are cheap to render, and the executor in the same process needs the cores.
 const THREADS: usize = 2;
 const SHUTDOWN_SECONDS: u64 = 3;
 
-const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 /// The HTTP server, bound to its address.
@@ -28,19 +28,19 @@ pub struct Dashboard {
 }
 
 impl Dashboard {
-    /// With `is_demo`, whoever opens a page is signed in as one of [`crate::accounts::Accounts::add_demo_users`].
-    pub fn bind(config: Watched, listen: &str, is_demo: bool, shutdown: CancellationToken) -> io::Result<Self> {
+    /// With `is_demo`, anyone who opens a page is signed in as one of [`crate::accounts::Accounts::add_demo_users`].
+    pub fn bind(config: WatchedConfig, listen: &str, is_demo: bool, shutdown: CancellationToken) -> io::Result<Self> {
         let is_behind_tls = config.current().server.public_url.as_ref().is_some_and(|url| url.starts_with("https:"));
         let app = Data::new(App::new(config, is_demo, shutdown.clone()));
         let server = HttpServer::new(move || {
             actix_web::App::new()
                 .app_data(app.clone())
-                .app_data(PayloadConfig::new(LARGEST_BODY))
-                .app_data(FormConfig::default().limit(LARGEST_BODY))
-                // `curl -d` calls everything a form.
+                .app_data(PayloadConfig::new(MAX_BODY_BYTES))
+                .app_data(FormConfig::default().limit(MAX_BODY_BYTES))
+                // `curl -d` sends JSON with a form's content type, so the content type is not checked.
                 .app_data(
                     JsonConfig::default()
-                        .limit(LARGEST_BODY)
+                        .limit(MAX_BODY_BYTES)
                         .content_type_required(false)
                         .error_handler(|error, _| bad_json(error)),
                 )
@@ -50,7 +50,7 @@ impl Dashboard {
                 .configure(routes::register)
         })
         .workers(THREADS)
-        // So that a preview stops reading the source when its page is closed.
+        // This makes a dry run stop reading the source when its page is closed.
         .h1_allow_half_closed(false)
         .tcp_nodelay(true)
         .shutdown_signal(shutdown.cancelled_owned())
@@ -58,7 +58,7 @@ impl Dashboard {
         .bind(listen)?;
         if !is_behind_tls && !server.addrs().iter().all(|address| address.ip().is_loopback()) {
             tracing::warn!(
-                "{listen} takes passwords over plain HTTP: put a TLS proxy before it, and set server.public_url"
+                "{listen} accepts passwords over plain HTTP. Put a TLS proxy in front of it, and set server.public_url"
             );
         }
         Ok(Self { address: server.addrs()[0], server: server.run() })
@@ -77,10 +77,10 @@ impl Dashboard {
 fn bad_json(error: JsonPayloadError) -> actix_web::Error {
     match error {
         JsonPayloadError::Deserialize(cause) if cause.is_data() => {
-            Problem::invalid(format!("the body has a bad field: {cause}")).into()
+            Problem::invalid(format!("the request body has an invalid field: {cause}")).into()
         }
         JsonPayloadError::Deserialize(cause) => Problem::invalid(format!(
-            "the body is empty or is not JSON ({cause}): send an object, as /api/v1/openapi.json describes it"
+            "the request body is empty or is not JSON ({cause}). Send an object as described in /api/v1/openapi.json"
         ))
         .into(),
         other => other.into(),
@@ -89,12 +89,12 @@ fn bad_json(error: JsonPayloadError) -> actix_web::Error {
 
 fn bad_query(error: QueryPayloadError) -> Problem {
     let cause = std::error::Error::source(&error).unwrap_or(&error);
-    Problem::invalid(format!("the address has a bad parameter: {cause}"))
+    Problem::invalid(format!("the URL has an invalid parameter: {cause}"))
 }
 
 fn headers() -> DefaultHeaders {
     DefaultHeaders::new()
-        .add((header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
+        .add((header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY))
         .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
         .add((header::REFERRER_POLICY, "same-origin"))
         .add((header::CROSS_ORIGIN_RESOURCE_POLICY, "same-origin"))

@@ -13,7 +13,7 @@ pub fn secret(request: &HttpRequest) -> Option<Secret> {
     request.cookie(NAME).map(|cookie| Secret::new(cookie.value()))
 }
 
-/// Lax, so that a link from a chat message opens signed in.
+/// The cookie is SameSite=Lax, so that a user who follows a link from a chat message is still signed in.
 pub fn cookie(request: &HttpRequest, secret: &Secret) -> Cookie<'static> {
     Cookie::build(NAME, secret.expose().to_owned())
         .path("/")

@@ -1,4 +1,4 @@
-//! What every command shares, tried on those that need no database.
+//! Tests the behaviour that all commands share, using the commands that need no database.
 
 use std::process::{Command, Stdio};
 
@@ -49,7 +49,7 @@ fn listing_jobs_needs_no_secrets() {
 }
 
 #[test]
-fn a_reader_that_leaves_is_no_failure() {
+fn a_closed_output_pipe_is_not_a_failure() {
     for arguments in [&["completions", "bash"][..], &["list-jobs", "-c", EXAMPLE], &["version"]] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);

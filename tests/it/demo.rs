@@ -34,7 +34,7 @@ impl Demo {
         serde_yaml::from_str(&std::fs::read_to_string(&self.config).unwrap()).unwrap()
     }
 
-    /// Ends it, and gives its exit code once its servers and their files are gone.
+    /// Sends the signal, waits until the demo's servers and files are gone, and returns its exit code.
     fn end(&self, signal: &str) -> Option<i32> {
         let settings = self.settings();
         self.process.signal(signal);
@@ -73,6 +73,6 @@ fn the_demo_signs_in_a_visitor_who_came_directly_and_lets_them_switch_roles() {
 
     let browser = Browser::start(&demo.url);
     browser.open("/jobs").inspect("demo-jobs").click("old_orders").wait_for("Purge…").inspect("demo-job");
-    browser.click("viewer").wait_for("Starting a run needs the role operator.");
+    browser.click("viewer").wait_for("You need the operator role to start a run.");
     assert_eq!(browser.path(), "/jobs/old_orders");
 }

@@ -55,7 +55,7 @@ fn its_log_is_no_proof_for_a_delete() {
     w.source.sql("UPDATE orders SET status = 'open' WHERE id IN (5, 10)");
     w.destination.load("DELETE FROM items WHERE order_id = 7; DELETE FROM orders WHERE id = 4");
     let run = w.run("archive");
-    run.assert_ok().assert_says("unfinished (5) stay in the source").assert_says("unfinished (4) are in neither");
+    run.assert_ok().assert_says("unfinished (5) are still in the source").assert_says("unfinished (4) are in neither");
     assert_eq!((w.source.count("orders WHERE id IN (5, 10)"), w.destination.count("items WHERE order_id = 7")), (2, 3));
     assert_eq!(log(&w, "log_status <> 2"), ["4", "5"]);
 

@@ -16,7 +16,7 @@ pub struct Hook {
 }
 
 impl Hook {
-    /// It answers with these statuses in turn, and then with 200.
+    /// Starts a webhook that responds with these statuses in order, and then with 200.
     pub fn start(statuses: &'static [u16]) -> Self {
         Self::serve("http://127.0.0.1", statuses, |stream| stream)
     }
@@ -82,7 +82,7 @@ impl Hook {
 }
 
 #[test]
-fn a_run_in_a_terminal_tells_of_its_end_and_tries_again() {
+fn a_run_in_a_terminal_sends_a_notification_when_it_ends_and_retries_it() {
     let (mut w, flaky, gone, for_failures) =
         (World::shop(30), Hook::start(&[503]), Hook::start(&[404]), Hook::start(&[]));
     w.config["server"] = json!({"public_url": "https://rowferry.example.com/"});
@@ -90,7 +90,8 @@ fn a_run_in_a_terminal_tells_of_its_end_and_tries_again() {
         json!([flaky.config(), gone.config(), for_failures.config().with("events", ["run_failed"])]);
     let run = w.run("archive --log-level debug");
     w.assert_moved(&run);
-    let text = "Rowferry: Run 1 (archive of job) is done. It took 140 rows of 20 roots, and held 0 roots back. \
+    let text = "Rowferry: Run 1 (archive of job) is done. \
+        It processed 20 rows of orders (140 rows including related rows), and skipped 0 rows. \
         <https://rowferry.example.com/runs/1>";
     assert_eq!(flaky.texts(), [text, text]);
     assert_eq!((gone.texts().len(), for_failures.texts().len()), (1, 0));
@@ -98,7 +99,7 @@ fn a_run_in_a_terminal_tells_of_its_end_and_tries_again() {
 }
 
 #[test]
-fn a_webhook_is_trusted_only_if_the_system_has_its_authority() {
+fn a_webhook_is_trusted_only_if_the_system_trusts_its_certificate_authority() {
     let (mut w, own, other) = (World::shop(3), Certificates::new(), Certificates::new());
     let hook = Hook::with_tls(&own);
     w.config["notifications"] = json!([hook.config()]);
@@ -112,7 +113,7 @@ fn a_webhook_is_trusted_only_if_the_system_has_its_authority() {
 }
 
 #[test]
-fn a_failure_is_told_of_without_row_data_and_without_a_database() {
+fn a_failure_is_reported_without_row_data_and_without_a_database() {
     let (mut w, hook) = (World::new(), Hook::start(&[]));
     w.create("CREATE TABLE people (id VARCHAR(40) PRIMARY KEY, name VARCHAR(9))");
     w.source.sql("INSERT INTO people VALUES ('private@example.com', 'new')");
@@ -137,7 +138,7 @@ fn an_executors_log_names_the_job_and_run_of_a_notice_that_was_not_delivered() {
 }
 
 #[test]
-fn executors_tell_once_of_a_stale_lock_and_once_of_a_runs_end() {
+fn executors_send_one_notification_for_a_stale_lock_and_one_for_a_finished_run() {
     let (mut w, hook) = (World::shop(300), Hook::start(&[]));
     w.config["notifications"] = json!([hook.config()]);
     w.config["processing"]["sleep_seconds"] = json!(600);

@@ -83,14 +83,14 @@ fn a_busy_source_holds_a_run_at_its_limit_and_slows_one_without_a_limit() {
     w.config["processing"] = json!({"batch_size": 50});
     w.config["logging"]["level"] = json!("info");
     w.assert_copied(
-        w.run("copy-only").assert_says("Easing off: 3").assert_says("threads running on the source, limit 25"),
+        w.run("copy-only").assert_says("Slowing down: 3").assert_says("threads running on the source, limit 25"),
     );
     w.config["processing"]["max_threads_running"] = json!(10);
     let run = w.start("archive");
     wait_for_reason(&w, &run, "threads running on the source, limit 10");
     assert_eq!(w.source.count("orders"), 600);
     drop(crowd);
-    w.assert_moved(run.wait().assert_says("Going on after a wait"));
+    w.assert_moved(run.wait().assert_says("Resumed after waiting for"));
 }
 
 #[test]

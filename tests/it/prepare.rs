@@ -2,7 +2,7 @@ use itertools::Itertools;
 
 use crate::harness::*;
 
-fn bare_archive(source: &str) -> World {
+fn with_empty_archive(source: &str) -> World {
     let mut w = World::new();
     w.create_each(source, "DO 1");
     w
@@ -10,7 +10,7 @@ fn bare_archive(source: &str) -> World {
 
 #[test]
 fn the_archive_gets_keys_and_lookup_indexes_and_nothing_that_could_refuse_a_row() {
-    let mut w = bare_archive(
+    let mut w = with_empty_archive(
         "CREATE TABLE users (id INT AUTO_INCREMENT PRIMARY KEY, login VARCHAR(20) NOT NULL UNIQUE, age INT CHECK (age > 0),
            twice INT AS (age * 2), secret INT DEFAULT 0 INVISIBLE, doc JSON, place POINT, kind ENUM('a\\\\b', 'it''s'),
            seen TIMESTAMP DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP, name TINYTEXT CHARSET latin1, KEY (age));
@@ -26,7 +26,7 @@ fn the_archive_gets_keys_and_lookup_indexes_and_nothing_that_could_refuse_a_row(
     w.job("users", "id < 9", [notes, relation("bans", "user_id", []).with("action", "block")]);
     w.destination.sql(&format!("DROP DATABASE {}", w.destination.name));
 
-    // What is printed is a script, and printing changes nothing.
+    // The output is a runnable script, and printing it changes nothing.
     let script = w.run("prepare").assert_ok().stdout.clone();
     w.run("validate").assert_code(3).assert_says("rowferry prepare --job job --apply");
     w.destination.server.sql(&format!("{script}\nDO 1"));
@@ -52,7 +52,7 @@ fn the_archive_gets_keys_and_lookup_indexes_and_nothing_that_could_refuse_a_row(
 
 #[test]
 fn run_again_it_follows_the_source_and_old_rows_get_the_sources_defaults() {
-    let mut w = bare_archive(
+    let mut w = with_empty_archive(
         "CREATE TABLE t (id INT PRIMARY KEY, grows VARCHAR(5) CHARSET latin1, shrinks VARCHAR(50), loosens INT NOT NULL,
            dropped INT NOT NULL, state ENUM('a', 'c', 'unused'))",
     );
@@ -80,8 +80,9 @@ fn run_again_it_follows_the_source_and_old_rows_get_the_sources_defaults() {
 
 #[test]
 fn rows_archived_before_a_column_was_added_pass_the_audit_and_come_back_with_its_default() {
-    let mut w =
-        bare_archive("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(5) CHARSET latin1); INSERT INTO t VALUES (1, 'é')");
+    let mut w = with_empty_archive(
+        "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(5) CHARSET latin1); INSERT INTO t VALUES (1, 'é')",
+    );
     w.job("t", "id < 9", []);
     w.run("prepare --apply").assert_ok();
     w.run("archive").assert_ok();
@@ -123,14 +124,14 @@ fn a_change_that_could_alter_archived_values_is_left_to_a_person() {
 
 #[test]
 fn archived_rows_are_still_checked_and_restored_after_their_labels_have_changed_places() {
-    let mut w = bare_archive(
+    let mut w = with_empty_archive(
         "CREATE TABLE t (id INT PRIMARY KEY, e ENUM('a', 'c''s', 'd'), s SET('a', 'c', 'd'));
          INSERT INTO t VALUES (1, 'c''s', 'a,c'), (2, NULL, ''), (3, 'd', 'd'), (4, 'a', NULL), (5, 'a', 'c,d')",
     );
     w.job("t", "id <= 2", []);
     w.run("prepare --apply").assert_ok();
     w.run("archive").assert_ok();
-    // As tracking tables at migration 4 have it.
+    // Remove the labels from the stored layout, to imitate tracking tables at migration 4.
     w.destination.sql(
         r#"INSERT INTO rowferry_layout SELECT 'unlabelled', REGEXP_REPLACE(layout, ',"labels":[^]]*]', '') FROM rowferry_layout;
            UPDATE rowferry_batch SET tables = REPLACE(tables, (SELECT id FROM rowferry_layout WHERE id <> 'unlabelled'), 'unlabelled')"#,
@@ -152,7 +153,7 @@ fn archived_rows_are_still_checked_and_restored_after_their_labels_have_changed_
 
 #[test]
 fn the_labels_of_a_key_are_not_renumbered_under_archived_rows() {
-    let mut w = bare_archive("CREATE TABLE t (id ENUM('a', 'c') PRIMARY KEY); INSERT INTO t VALUES ('c')");
+    let mut w = with_empty_archive("CREATE TABLE t (id ENUM('a', 'c') PRIMARY KEY); INSERT INTO t VALUES ('c')");
     w.job("t", "1=1", []);
     w.run("prepare --apply").assert_ok();
     w.run("archive").assert_ok();
@@ -165,7 +166,8 @@ fn the_labels_of_a_key_are_not_renumbered_under_archived_rows() {
 
 #[test]
 fn nothing_is_applied_to_the_source_under_another_address() {
-    let mut w = bare_archive("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE c (id INT PRIMARY KEY, t_id INT)");
+    let mut w =
+        with_empty_archive("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE c (id INT PRIMARY KEY, t_id INT)");
     w.job("t", "id < 9", [relation("c", "t_id", [])]);
     w.config["destination"] = w.source.config();
     w.run("prepare --apply").assert_code(3).assert_says("same data");
@@ -195,7 +197,7 @@ fn accounts_with_exactly_the_printed_grants_can_do_the_job() {
         let user = db.account(&[]);
         (w.config[side]["user"], w.config[side]["password"]) = (json!(user), json!(user));
     }
-    // Accounts that may do nothing yet are still told what to ask for.
+    // `prepare` lists the GRANTs even for accounts that have no privileges yet.
     let grants = w.run("prepare --json").json()["grants"].take();
     w.run("prepare").assert_says("Restore also needs UPDATE on tables with INSERT triggers");
     let grant =

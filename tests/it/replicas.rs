@@ -60,7 +60,7 @@ fn every_server_and_every_watched_channel_must_be_well() {
     for (servers, reason) in [
         (json!([replica.config()]), "channel billing has stopped"),
         (json!([replica.config().with("channels", ["biling"])]), "has no channel"),
-        (json!([default_channel, w.source.server.config()]), "replicates from nowhere"),
+        (json!([default_channel, w.source.server.config()]), "is not set up to replicate from any server"),
         (json!([default_channel.clone().with("user", &blind).with("password", &blind)]), "needs REPLICATION CLIENT"),
     ] {
         w.config["replication"]["servers"] = servers;
@@ -82,9 +82,9 @@ fn replicas_that_nothing_watches_make_a_run_cautious() {
     w.config["replication"]["enabled"] = json!(false);
     w.config["processing"] = json!({"batch_size": 20, "workers": 4});
     let (run, delete) = w.start_until_delete("archive");
-    wait_for_reason(&w, &run, "slowed down: cautious pace");
+    wait_for_reason(&w, &run, "slowed down: the source has 1 replica, and the `replication` block monitors none");
     delete.pass();
-    w.assert_moved(run.wait().assert_says("cautious pace").assert_says("the source has replicas (1)"));
+    w.assert_moved(run.wait().assert_says("Slowing down as a precaution").assert_says("the source has 1 replica,"));
     let overlaps = "rowferry_batch a, rowferry_batch b WHERE a.id < b.id AND b.created_at < a.completed_at";
     assert_eq!(w.destination.count(overlaps), 0);
 }
@@ -95,5 +95,7 @@ fn a_replica_that_is_missing_from_the_list_gets_a_warning() {
     let unlisted = Server::start(&[]);
     unlisted.replicate_from(&w.source.server);
     unlisted.catch_up_with(&w.source.server);
-    w.assert_moved(w.run("archive").assert_says("the source has replicas (2), and `replication` watches 1"));
+    w.assert_moved(
+        w.run("archive").assert_says("the source has 2 replicas, and the `replication` block monitors only 1"),
+    );
 }

@@ -28,7 +28,7 @@ fn each_firing_makes_one_run_however_many_servers_see_it() {
     w.config["jobs"]["job"]["schedule"] = json!({"cron": "*/2 * * * * *", "mode": "copy-only"});
     let sites = [(); 3].map(|()| Site::start(&w, &[]));
     eventually("three runs are done", || w.destination.count("rowferry_run WHERE state = 'done'") >= 3);
-    sites[0].session("viewer").get("/jobs/job").assert_says("Next run").assert_says("Last firing");
+    sites[0].session("viewer").get("/jobs/job").assert_says("Next run").assert_says("Last scheduled run");
     drop(sites);
     let runs =
         w.destination.column("SELECT request_key FROM rowferry_run WHERE origin = 'schedule' AND mode = 'copy-only'");
@@ -61,7 +61,7 @@ fn a_firing_is_skipped_while_the_job_is_running() {
     w.config["processing"]["sleep_seconds"] = json!(600);
     w.config["jobs"]["job"]["schedule"] = json!({"cron": "* * * * * *"});
     let site = Site::start(&w, &[]);
-    site.process.wait_for_output("skipped, since run 1 had not ended");
+    site.process.wait_for_output("skipped because run 1 had not ended");
     assert_eq!(w.destination.count("rowferry_run"), 1);
 }
 

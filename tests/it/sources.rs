@@ -56,7 +56,7 @@ fn another_source_has_a_checkpoint_of_its_own_and_another_address_does_not() {
     shard.run("purge").assert_ok();
     assert_eq!(shard.source.count("orders WHERE status = 'closed'"), 0);
     w.config["source"] = w.source.config();
-    w.assert_purged(w.run("purge --log-level info").assert_says("Resuming pass 1 after root 7"));
+    w.assert_purged(w.run("purge --log-level info").assert_says("Resuming scan 1 after row 7 of orders"));
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn a_form_and_a_validation_do_not_outlive_the_source_or_the_verification_that_th
             session.get("/jobs/job/launch?mode=archive").field("fingerprint") != fingerprint
         });
         let fields = [("key", &*form.field("key")), ("fingerprint", &fingerprint), ("confirmation", "job")];
-        session.submit("/jobs/job/launch?mode=archive", &fields).assert_status(409).assert_says("reload it");
+        session.submit("/jobs/job/launch?mode=archive", &fields).assert_status(409).assert_says("Reload the page");
     }
     browser.open("/jobs/job").wait_for("Out of date").wait_for(&production.name).inspect("job-validation-outdated");
     assert!(!browser.text("main").contains("Ready for"));

@@ -15,7 +15,7 @@ fn draft(w: &World, root: &str, filter: &str) -> Outcome {
     w.run_args(&["suggest", "--job", "job", "--root", root, "--where", filter])
 }
 
-/// Takes the draft into the config, sees it through `prepare` and `validate`, and gives its relations.
+/// Puts the draft into the config, runs `prepare` and `validate` on it, and returns its relations.
 #[track_caller]
 fn adopt(w: &mut World, yaml: &str) -> Vec<String> {
     w.config["jobs"] = serde_yaml::from_str::<Value>(yaml).unwrap()["jobs"].take();
@@ -97,7 +97,7 @@ fn what_a_row_owns_moves_and_what_only_mentions_it_blocks() {
             "move readings.probe_id → probes",
         ]
     );
-    // A table without a key can block all the same.
+    // A table without a key can still be used with `action: block`.
     w.source.sql("INSERT INTO devices VALUES (1, NULL), (2, NULL); INSERT INTO logs (device_id) VALUES (2), (2)");
     w.run("dry-run").assert_ok();
     w.run("archive").assert_ok().assert_says("logs.device_id");

@@ -105,8 +105,23 @@ fn logged(w: &World, job_id: u32, status: u32) -> String {
 }
 
 #[test]
+fn commands_that_only_read_leave_the_tracking_tables_as_they_are_and_name_the_command_that_upgrades_them() {
+    let w = released();
+    let before = w.destination.dump();
+    for command in ["status", "audit", "find --job orders --key 5", "dry-run --job orders"] {
+        run(&w, command).assert_code(1).assert_says("in format 4").assert_says("`rowferry migrate`");
+    }
+    run(&w, "validate --job orders").assert_ok();
+    assert_eq!(w.destination.dump(), before);
+    run(&w, "migrate").assert_ok().assert_says("from format 4 to format 5");
+    run(&w, "migrate").assert_ok().assert_says("up to date");
+    run(&w, "status").assert_ok();
+}
+
+#[test]
 fn audit_status_find_and_the_log_know_what_the_release_did() {
     let w = released();
+    run(&w, "migrate").assert_ok();
     assert_intact(&w, "orders", 24);
     assert_eq!(w.destination.count("rowferry_migration WHERE version = 5"), 1);
     assert_intact(&w, "visits", 6);

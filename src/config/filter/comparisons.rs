@@ -1,21 +1,22 @@
-//! Finds what a condition compares with what. Only the extent of each operand is decided here: its type and its value
-//! are for the server to tell.
+//! Finds the pairs of values that a condition compares. This only decides where each operand starts and ends. The
+//! server is asked for its type and its value.
 
 use super::Filter;
 use super::items::{Item, Kind, items};
 use super::operand::{Operand, is_query};
 use super::selects::{Select, walk};
 
-const COMPARING: [&str; 8] = ["=", "<=>", "<>", "!=", "<", "<=", ">", ">="];
-/// The reserved words and signs that bind more loosely than a comparison. `between_predicates` has the doubtful ones.
-const SEPARATING: &str = ", && OR XOR WHEN THEN ELSE SELECT DISTINCT AS FROM JOIN INNER CROSS NATURAL STRAIGHT_JOIN ON \
-    USING WHERE GROUP HAVING ORDER BY ASC DESC LIMIT";
+const COMPARISON_OPERATORS: [&str; 8] = ["=", "<=>", "<>", "!=", "<", "<=", ">", ">="];
+/// The reserved words and symbols that have a lower precedence than a comparison. `split_predicates` handles those
+/// whose meaning depends on their context.
+const PREDICATE_SEPARATORS: &str = ", && OR XOR WHEN THEN ELSE SELECT DISTINCT AS FROM JOIN INNER CROSS NATURAL \
+    STRAIGHT_JOIN ON USING WHERE GROUP HAVING ORDER BY ASC DESC LIMIT";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comparison<'a> {
     pub operands: [Operand<'a>; 2],
-    /// The SELECTs that it stands in, the innermost last.
-    pub around: Vec<Select<'a>>,
+    /// The SELECTs that enclose the comparison, with the innermost last.
+    pub enclosing_selects: Vec<Select<'a>>,
 }
 
 impl Filter {
@@ -23,22 +24,27 @@ impl Filter {
     /// the condition.
     pub fn comparisons(&self, sql_mode: &str) -> Vec<Comparison<'_>> {
         let (mut found, pipes_are_or) = (Vec::new(), !sql_mode.contains("PIPES_AS_CONCAT"));
-        walk(&items(&self.text, sql_mode), &[], &mut |level, around| {
+        walk(&items(&self.text, sql_mode), &[], &mut |level, enclosing_selects| {
             let mut pairs = Pairs::default();
-            between_predicates(level, pipes_are_or).for_each(|predicate| pairs.add_predicate(predicate));
+            split_predicates(level, pipes_are_or).for_each(|predicate| pairs.add_predicate(predicate));
             level
                 .iter()
                 .filter(|item| matches!(item.kind, Kind::Case(_)))
                 .for_each(|case| pairs.add_case(case.inner()));
-            found.extend(pairs.0.into_iter().map(|operands| Comparison { operands, around: around.to_vec() }));
+            found.extend(
+                pairs
+                    .0
+                    .into_iter()
+                    .map(|operands| Comparison { operands, enclosing_selects: enclosing_selects.to_vec() }),
+            );
         });
         found
     }
 }
 
-/// Splits the items of one level where no comparison can reach across.
-fn between_predicates<'i, 'a>(items: &'i [Item<'a>], pipes_are_or: bool) -> impl Iterator<Item = &'i [Item<'a>]> {
-    let separating: Vec<_> = SEPARATING.split(' ').chain(pipes_are_or.then_some("||")).collect();
+/// Splits the items of one nesting level into predicates, at the words that no comparison can extend across.
+fn split_predicates<'i, 'a>(items: &'i [Item<'a>], pipes_are_or: bool) -> impl Iterator<Item = &'i [Item<'a>]> {
+    let separators: Vec<_> = PREDICATE_SEPARATORS.split(' ').chain(pipes_are_or.then_some("||")).collect();
     let (mut open_betweens, mut following) = (0, items.iter().skip(1));
     items.split(move |item| {
         let is_call = following.next().is_some_and(|next| next.in_brackets().is_some());
@@ -47,7 +53,7 @@ fn between_predicates<'i, 'a>(items: &'i [Item<'a>], pipes_are_or: bool) -> impl
             open_betweens -= 1;
             return false;
         }
-        item.is(&separating) || item.is(&["AND"]) || (item.is(&["LEFT", "RIGHT"]) && !is_call)
+        item.is(&separators) || item.is(&["AND"]) || (item.is(&["LEFT", "RIGHT"]) && !is_call)
     })
 }
 
@@ -57,9 +63,9 @@ struct Pairs<'a>(Vec<[Operand<'a>; 2]>);
 impl<'a> Pairs<'a> {
     fn add_predicate(&mut self, predicate: &[Item<'a>]) {
         let mut rest = &predicate[predicate.iter().take_while(|item| item.is(&["NOT"])).count()..];
-        // `a < b < c` compares the truth of `a < b` with `c`.
-        while let Some(place) = rest.iter().rposition(|item| item.is(&COMPARING)) {
-            let (left, right) = (&rest[..place], before_is(&rest[place + 1..]));
+        // `a < b < c` compares the result of `a < b` with `c`.
+        while let Some(index) = rest.iter().rposition(|item| item.is(&COMPARISON_OPERATORS)) {
+            let (left, right) = (&rest[..index], before_is(&rest[index + 1..]));
             match right {
                 [quantifier, query] if quantifier.is(&["ANY", "SOME", "ALL"]) => {
                     self.add(left, std::slice::from_ref(query))
@@ -73,11 +79,11 @@ impl<'a> Pairs<'a> {
     }
 
     fn add_range_or_list(&mut self, items: &[Item<'a>]) {
-        let Some(place) = items.iter().position(|item| item.is(&["IN", "BETWEEN"])) else { return };
-        let (left, right) = (&items[..place], &items[place + 1..]);
+        let Some(index) = items.iter().position(|item| item.is(&["IN", "BETWEEN"])) else { return };
+        let (left, right) = (&items[..index], &items[index + 1..]);
         let left = left.split_last().filter(|(last, _)| last.is(&["NOT"])).map_or(left, |(_, left)| left);
         match right.first().and_then(Item::in_brackets) {
-            _ if items[place].is(&["BETWEEN"]) => {
+            _ if items[index].is(&["BETWEEN"]) => {
                 right.splitn(2, |item| item.is(&["AND"])).for_each(|bound| self.add(left, bound))
             }
             Some(query) if is_query(query) => self.add(left, &right[..1]),
@@ -130,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn an_operand_reaches_as_far_as_the_server_takes_it() {
+    fn an_operand_ends_where_the_server_ends_it() {
         for (text, expected) in [
             ("NOT a+1>=f(b, 2) && `t`.c<=>'x'", "a+1 ~ f(b, 2); `t`.c ~ 'x'"),
             ("a NOT BETWEEN 1 AND (2) AND b NOT IN (3, 4 - 1)", "a ~ 1; a ~ 2; b ~ 3; b ~ 4 - 1"),

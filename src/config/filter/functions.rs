@@ -1,6 +1,6 @@
-/// Keywords that can stand before a bracket, and functions that both servers have built in, so that no stored function
-/// can take their place. With the clock fixed, each gives the same answer for the same row.
-const KNOWN: &str = "\
+/// Keywords that can come before a bracket, and functions that are built into both servers, so that no stored function
+/// can have their name. While `NOW()` is fixed, each always returns the same result for the same row.
+const PURE_BUILTINS: &str = "\
     AND OR XOR NOT IN IS LIKE RLIKE REGEXP BETWEEN CASE WHEN THEN ELSE DIV MOD BINARY INTERVAL ROW FROM FOR \
     CHAR NCHAR DECIMAL DATETIME DOUBLE FLOAT CAST CONVERT IF IFNULL NULLIF ISNULL COALESCE GREATEST LEAST \
     ABS CEIL CEILING FLOOR ROUND TRUNCATE SIGN POW POWER SQRT EXP LN LOG LOG2 LOG10 CONV BIT_COUNT CRC32 \
@@ -15,6 +15,6 @@ const KNOWN: &str = "\
     REGEXP_SUBSTR JSON_EXTRACT JSON_UNQUOTE JSON_VALUE JSON_CONTAINS JSON_CONTAINS_PATH JSON_LENGTH JSON_TYPE \
     JSON_VALID JSON_SEARCH JSON_KEYS JSON_ARRAY JSON_OBJECT JSON_QUOTE";
 
-pub fn depends_on_its_arguments_alone(name: &str) -> bool {
-    KNOWN.split(' ').any(|known| known.eq_ignore_ascii_case(name))
+pub fn is_pure_builtin(name: &str) -> bool {
+    PURE_BUILTINS.split(' ').any(|known| known.eq_ignore_ascii_case(name))
 }

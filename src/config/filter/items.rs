@@ -1,9 +1,9 @@
-//! A condition's tokens, nested as its brackets and CASE expressions nest them.
+//! A condition's tokens as a tree, nested by its brackets and CASE expressions.
 
 use super::MAX_DEPTH;
-use super::tokens::{Lexing, Token, tokens};
+use super::tokens::{QuoteMode, Token, tokens};
 
-/// The longest first.
+/// The longest come first, so that they are matched before their prefixes.
 const OPERATORS: [&str; 11] = ["<=>", "->>", "<=", ">=", "<>", "!=", "<<", ">>", "->", "&&", "||"];
 
 #[derive(Debug)]
@@ -22,7 +22,7 @@ pub enum Kind<'a> {
     Literal,
     Operator,
     Brackets(Vec<Item<'a>>),
-    /// What stands between CASE and END.
+    /// The items between CASE and END.
     Case(Vec<Item<'a>>),
 }
 
@@ -42,39 +42,39 @@ impl<'a> Item<'a> {
     }
 }
 
-/// The text from the first of these neighbours to the last.
+/// The text from the first to the last of these consecutive items.
 pub fn text_of<'a>(items: &[Item<'a>]) -> &'a str {
     let ends = items.first().zip(items.last());
     ends.map_or("", |(first, last)| &first.rest[..first.rest.len() - last.rest.len() + last.text.len()])
 }
 
-/// Whether the test holds for these items, or for those within one of them.
+/// Whether the test is true for these items, or for the items nested at any depth inside them.
 pub fn anywhere(items: &[Item], test: &impl Fn(&[Item]) -> bool) -> bool {
     test(items) || items.iter().any(|item| !item.inner().is_empty() && anywhere(item.inner(), test))
 }
 
-/// As a server with this `sql_mode` reads the text.
+/// Parses the text as a server with this `sql_mode` would.
 pub fn items<'a>(text: &'a str, sql_mode: &str) -> Vec<Item<'a>> {
     // Each open bracket or CASE: its offset, and the items before it.
     let (mut open, mut current) = (Vec::<(usize, Vec<Item>)>::new(), Vec::<Item>::new());
     let mut end = 0;
-    for (span, token) in tokens(text, Lexing::of(sql_mode)).0 {
+    for (span, token) in tokens(text, QuoteMode::of(sql_mode)).0 {
         if span.start < end {
             continue;
         }
         let (mut start, rest) = (span.start, &text[span.start..]);
         end = span.end;
         let in_case = open.last().is_some_and(|&(start, _)| !text[start..].starts_with('('));
-        // END is no reserved word: where a value is due, it names a column.
-        let value_is_due = current.last().is_none_or(|last| {
+        // END is not a reserved word: where a value is expected, it is the name of a column.
+        let expects_value = current.last().is_none_or(|last| {
             matches!(last.kind, Kind::Operator) || last.is(&["WHEN", "THEN", "ELSE", "AND", "OR", "NOT", "BETWEEN"])
         });
         let kind = match token {
-            _ if token == Token::Sign('(') || (token.is("CASE") && open.len() < MAX_DEPTH) => {
+            _ if token == Token::Symbol('(') || (token.is("CASE") && open.len() < MAX_DEPTH) => {
                 open.push((start, std::mem::take(&mut current)));
                 continue;
             }
-            _ if token == Token::Sign(')') || (token.is("END") && in_case && !value_is_due) => {
+            _ if token == Token::Symbol(')') || (token.is("END") && in_case && !expects_value) => {
                 let Some((opening, before)) = open.pop() else { continue };
                 let inner = std::mem::replace(&mut current, before);
                 start = opening;
@@ -83,7 +83,7 @@ pub fn items<'a>(text: &'a str, sql_mode: &str) -> Vec<Item<'a>> {
             Token::Word(_) => Kind::Word,
             Token::Name if !rest.starts_with('"') || sql_mode.contains("ANSI_QUOTES") => Kind::Name,
             Token::Name | Token::Literal => Kind::Literal,
-            Token::Sign(_) | Token::Executable | Token::Swallowed => {
+            Token::Symbol(_) | Token::ExecutableComment | Token::SwallowedCondition => {
                 end = OPERATORS.iter().find(|sign| rest.starts_with(**sign)).map_or(end, |sign| start + sign.len());
                 Kind::Operator
             }

@@ -1,4 +1,5 @@
-//! A job's `where`, checked to be one expression that cannot reach outside its brackets. The server judges the rest.
+//! A job's `where`. This module checks that it is a single expression that cannot escape from the brackets put around
+//! it. The server checks everything else.
 
 mod comparisons;
 mod functions;
@@ -14,12 +15,13 @@ pub use comparisons::Comparison;
 pub use operand::{Form, Operand};
 pub use selects::Select;
 use serde::Serialize;
-use subqueries::MAX_SELECTS;
 pub use subqueries::Subquery;
-use tokens::{Lexing, Token, tokens};
+use tokens::{QuoteMode, Token, tokens};
 
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_DEPTH: usize = 200;
+/// Validation takes one round trip for each SELECT.
+const MAX_SELECTS: usize = 200;
 
 /// A job's `where`: one SQL expression on the root table.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -31,7 +33,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// The error says what was seen, and the remedy.
+    /// The error says what was found, and how to fix it.
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
         if text.len() > MAX_BYTES {
@@ -40,26 +42,34 @@ impl Filter {
             );
         }
         let mut reads_other_rows = false;
-        let mut unreadable = Vec::new();
-        // The server's SQL mode decides where a string ends, and is not known here. So the text must be harmless in
-        // every reading. One that leaves a quote open is a syntax error to such a server, and runs nothing.
-        for lexing in Lexing::ALL {
-            let (tokens, fault) = tokens(text, lexing);
+        let mut syntax_errors = Vec::new();
+        // The server's SQL mode decides where a string ends, and it is not known here. So the text must be harmless in
+        // every mode. An unclosed quote in only some modes is accepted, because such a server reports a syntax error
+        // and runs nothing.
+        for quote_mode in QuoteMode::ALL {
+            let (tokens, lex_error) = tokens(text, quote_mode);
             let tokens: Vec<_> = tokens.into_iter().map(|(_, token)| token).collect();
             if tokens.iter().filter(|token| token.is("SELECT")).count() > MAX_SELECTS {
-                return Err(format!("the condition has more than {MAX_SELECTS} SELECTs: gather the keys in one table"));
+                return Err(format!(
+                    "the condition has more than {MAX_SELECTS} SELECTs: collect the keys in one table, and select \
+                     them with one subquery"
+                ));
             }
-            let in_this_mode = |why| format!("{why}{}", lexing.caveat());
-            tokens.iter().enumerate().try_for_each(|(at, _)| refuse_effects(&tokens[at..])).map_err(in_this_mode)?;
-            let open = open_brackets(&tokens).map_err(in_this_mode)?;
-            unreadable.extend(fault.or((open > 0).then_some("a `(` is never closed: add its `)`")));
+            let in_this_mode = |why| format!("{why}{}", quote_mode.error_suffix());
+            tokens
+                .iter()
+                .enumerate()
+                .try_for_each(|(at, _)| reject_side_effects(&tokens[at..]))
+                .map_err(in_this_mode)?;
+            let open = count_unclosed_brackets(&tokens).map_err(in_this_mode)?;
+            syntax_errors.extend(lex_error.or((open > 0).then_some("a `(` is never closed: add its `)`")));
             reads_other_rows |= may_read_other_rows(&tokens);
-            if tokens.is_empty() && fault.is_none() {
-                return Err("there is no condition: to take every row, write \"1=1\"".to_owned());
+            if tokens.is_empty() && lex_error.is_none() {
+                return Err("the condition is empty: to select every row, write \"1=1\"".to_owned());
             }
         }
-        if unreadable.len() == Lexing::ALL.len() {
-            return Err(unreadable[0].to_owned());
+        if syntax_errors.len() == QuoteMode::ALL.len() {
+            return Err(syntax_errors[0].to_owned());
         }
         Ok(Self { text: text.to_owned(), reads_other_rows })
     }
@@ -81,52 +91,57 @@ impl fmt::Display for Filter {
     }
 }
 
-/// Looks at what starts with the first token.
-fn refuse_effects(tokens: &[Token]) -> Result<(), &'static str> {
+/// Checks the construct that starts at the first token.
+fn reject_side_effects(tokens: &[Token]) -> Result<(), &'static str> {
     match tokens {
-        [Token::Sign(';'), ..] => Err("`;` would end the statement: write one condition, without it"),
-        [Token::Sign('\0'), ..] => Err("there is a NUL character: remove it"),
-        [Token::Sign(':'), Token::Sign('='), ..] => Err("`:=` assigns a variable: compare with `=`"),
-        [Token::Executable, ..] => {
-            Err("the server would run what is in a `/*!` or `/*M!` comment: write it out plainly")
+        [Token::Symbol(';'), ..] => Err("`;` would end the SQL statement: write a single condition, without `;`"),
+        [Token::Symbol('\0'), ..] => Err("the condition contains a NUL character: remove it"),
+        [Token::Symbol(':'), Token::Symbol('='), ..] => Err("`:=` assigns a value to a variable: use `=` to compare"),
+        [Token::ExecutableComment, ..] => {
+            Err("the server would run the contents of a `/*!` or `/*M!` comment: write them without the comment")
         }
-        [Token::Swallowed, ..] => Err(
-            "a `--` or `#` comment runs over what looks like more of the condition, as it does when YAML joins lines: \
-             start the value with `|` to keep its lines, or write the comment as /* ... */",
-        ),
+        [Token::SwallowedCondition, ..] => {
+            Err("a `--` or `#` comment includes what looks like more of the condition. This happens when YAML joins \
+                 lines: start the value with `|` to keep its line breaks, or write the comment as /* ... */")
+        }
         [Token::Word(word), ..] if word.contains(|c: char| c.is_whitespace() || "‘’“”".contains(c)) => {
-            Err("there is a no-break space or a curly quote, as in text copied from a page: type it again")
+            Err("the condition contains a no-break space or a curly quote, as text copied from a web page often \
+                 does: replace it with a plain space or quote")
         }
-        [word, ..] if word.is("INTO") => Err("INTO would write a file or a variable: a condition only reads"),
+        [word, ..] if word.is("INTO") => {
+            Err("INTO would write to a file or a variable, and a condition may only read: remove it")
+        }
         [first, second, ..]
             if (first.is("FOR") && (second.is("UPDATE") || second.is("SHARE")))
                 || (first.is("LOCK") && second.is("IN")) =>
         {
-            Err("a locking clause would lock rows that stay: remove it")
+            Err("a locking clause (FOR UPDATE, FOR SHARE or LOCK IN SHARE MODE) would lock rows that the job does \
+                 not move: remove it")
         }
         _ => Ok(()),
     }
 }
 
-/// How many brackets are left open, after checking that what stands outside all of them is one expression.
-fn open_brackets(tokens: &[Token]) -> Result<usize, &'static str> {
+/// Returns how many brackets are never closed. It fails unless the text outside all brackets is a single expression.
+fn count_unclosed_brackets(tokens: &[Token]) -> Result<usize, &'static str> {
     let mut depth = 0_usize;
     for token in tokens {
         match token {
-            Token::Sign('(') if depth == MAX_DEPTH => return Err("brackets nest more than 200 deep: simplify it"),
-            Token::Sign('(') => depth += 1,
-            Token::Sign(')') => depth = depth.checked_sub(1).ok_or("a `)` has no `(` before it: remove it")?,
+            Token::Symbol('(') if depth == MAX_DEPTH => {
+                return Err("brackets are nested more than 200 deep: simplify the condition");
+            }
+            Token::Symbol('(') => depth += 1,
+            Token::Symbol(')') => depth = depth.checked_sub(1).ok_or("a `)` has no `(` before it: remove it")?,
             _ if depth > 0 => {}
-            Token::Sign(',') => return Err("a comma stands outside brackets: join conditions with AND or OR"),
+            Token::Symbol(',') => return Err("there is a comma outside brackets: join conditions with AND or OR"),
             _ if token.is("WHERE") || token.is("SELECT") => {
                 return Err(
-                    "write the condition alone, without SELECT or WHERE before it; a subquery goes in brackets",
+                    "write the condition alone, without SELECT or WHERE before it. Put any subquery in brackets",
                 );
             }
             _ if ["ORDER", "GROUP", "HAVING", "LIMIT", "UNION"].iter().any(|clause| token.is(clause)) => {
-                return Err(
-                    "a condition takes no ORDER BY, GROUP BY, HAVING, LIMIT or UNION: a run takes all rows that match",
-                );
+                return Err("a condition cannot have ORDER BY, GROUP BY, HAVING, LIMIT or UNION outside a subquery, \
+                            because a run processes all rows that match: remove the clause");
             }
             _ => {}
         }
@@ -136,8 +151,8 @@ fn open_brackets(tokens: &[Token]) -> Result<usize, &'static str> {
 
 fn may_read_other_rows(tokens: &[Token]) -> bool {
     let is_unknown_call = |pair: &[Token]| match pair {
-        [Token::Word(name), Token::Sign('(')] => !functions::depends_on_its_arguments_alone(name),
-        [Token::Name, Token::Sign('(')] => true,
+        [Token::Word(name), Token::Symbol('(')] => !functions::is_pure_builtin(name),
+        [Token::Name, Token::Symbol('(')] => true,
         _ => false,
     };
     tokens.iter().any(|token| token.is("SELECT") || token.is("TABLE")) || tokens.windows(2).any(is_unknown_call)
@@ -148,7 +163,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn conditions_that_people_write_are_taken() {
+    fn ordinary_conditions_are_accepted() {
         for text in [
             "1=1",
             "a MOD 2 = 0 && !b || c <=> NULL",
@@ -169,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_more_than_one_expression_is_refused_with_its_cause() {
+    fn anything_but_a_single_expression_is_rejected_with_the_reason() {
         for (text, cause) in [
             ("1; DROP TABLE t", "`;`"),
             ("a = 1;", "`;`"),

@@ -1,8 +1,8 @@
 use super::functions;
 use super::items::{Item, Kind, anywhere, text_of};
 
-/// Functions whose text is a part of something else, and may well be all digits.
-const EXTRACTING: [&str; 16] = [
+/// Functions that return a part of another value as text. That text may well consist only of digits.
+const EXTRACTING_FUNCTIONS: [&str; 16] = [
     "->",
     "->>",
     "JSON_EXTRACT",
@@ -24,18 +24,18 @@ const EXTRACTING: [&str; 16] = [
 /// One side of a comparison.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Operand<'a> {
-    /// Without brackets around it all, unless it is a subquery.
+    /// The operand's text. Brackets around the whole of it are removed, unless it is a subquery.
     pub text: &'a str,
     pub form: Form,
     /// Whether it adds or subtracts, outside any brackets.
     pub adds: bool,
-    /// Whether it cuts its value out of a document, a date or a longer text.
+    /// Whether it extracts its value from a JSON document, a date or a longer text.
     pub extracts: bool,
     /// Whether it is one subquery, and nothing else.
     pub is_subquery: bool,
 }
 
-/// What the spelling tells of an operand. The server knows the rest.
+/// The kind of operand, as far as its text shows. Only the server can determine its type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     Number,
@@ -43,15 +43,15 @@ pub enum Form {
     Text,
     /// A hex or bit literal, which is a number or a string as the other side needs it.
     Bits,
-    /// Whole numbers between dashes or slashes, as in a date that lacks its quotes.
+    /// Whole numbers separated by dashes or slashes, as in a date without its quotes.
     UnquotedDate,
-    /// Built-in functions of literals.
+    /// Built-in functions applied to literals.
     Computed,
     /// It may name columns, and calls only built-in functions.
     Expression,
     /// It calls a function that may be a stored one.
     Call,
-    /// It counts rows, or has a subquery that reads some.
+    /// It counts rows, or has a subquery that reads a table.
     Rows,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Operand<'a> {
             text: text_of(items),
             form: form(items),
             adds: items.iter().skip(1).any(|item| item.is(&["+", "-"])),
-            extracts: anywhere(items, &|items| items.iter().any(|item| item.is(&EXTRACTING))),
+            extracts: anywhere(items, &|items| items.iter().any(|item| item.is(&EXTRACTING_FUNCTIONS))),
             is_subquery: matches!(items, [only] if only.in_brackets().is_some()),
         }
     }
@@ -120,7 +120,7 @@ fn reads_rows(items: &[Item]) -> bool {
 fn calls_unknown(items: &[Item]) -> bool {
     items.windows(2).any(|pair| match pair[0].kind {
         _ if pair[1].in_brackets().is_none() => false,
-        Kind::Word => !functions::depends_on_its_arguments_alone(pair[0].text),
+        Kind::Word => !functions::is_pure_builtin(pair[0].text),
         Kind::Name => true,
         _ => false,
     })
@@ -128,8 +128,8 @@ fn calls_unknown(items: &[Item]) -> bool {
 
 fn may_name_a_column(items: &[Item]) -> bool {
     let starts_a_value = |next: &Item| matches!(next.kind, Kind::Brackets(_) | Kind::Literal);
-    items.iter().enumerate().any(|(place, item)| match item.kind {
-        Kind::Word => !is_number(item) && !items.get(place + 1).is_some_and(starts_a_value),
+    items.iter().enumerate().any(|(index, item)| match item.kind {
+        Kind::Word => !is_number(item) && !items.get(index + 1).is_some_and(starts_a_value),
         Kind::Name => true,
         _ => false,
     })

@@ -3,19 +3,19 @@ use super::items::{Item, text_of};
 const SET_OPERATORS: [&str; 3] = ["UNION", "EXCEPT", "INTERSECT"];
 const AFTER_FROM: [&str; 5] = ["WHERE", "GROUP", "HAVING", "ORDER", "LIMIT"];
 
-/// One SELECT within a condition, as far as it says what the names in it mean.
+/// The parts of one SELECT in a condition that determine what the names inside it refer to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Select<'a> {
-    /// The WITH clause in force. Empty if there is none.
+    /// The WITH clause that applies, or an empty string if there is none.
     pub with: &'a str,
-    /// What it selects.
+    /// The select list.
     pub list: &'a str,
-    /// Its tables and their joins. Empty if it has none.
+    /// The FROM clause with its joins, or an empty string if there is none.
     pub from: &'a str,
 }
 
-/// Calls `each` for the items at this level and at every level within, with the SELECTs around them, the innermost
-/// last. The parts of a UNION come one by one.
+/// Calls `each` for the items at this level and at every nested level, with the SELECTs that enclose them, innermost
+/// last. Each part of a UNION gets its own call.
 pub fn walk<'a>(items: &[Item<'a>], around: &[Select<'a>], each: &mut impl FnMut(&[Item<'a>], &[Select<'a>])) {
     let first = items.iter().position(|item| item.is(&["SELECT"]));
     let with = match first {

@@ -1,22 +1,23 @@
-//! Splits a condition as the server's lexer does, as far as strings, comments and words go.
+//! Splits a condition into strings, comments and words, in the same way as the server's lexer.
 //!
-//! General SQL tokenizers know one way of quoting at a time, and none knows these servers' modes.
+//! General SQL tokenizers handle one style of quoting at a time, and none of them knows the SQL modes of MySQL and
+//! MariaDB.
 
 use std::ops::Range;
 
-/// The parts of an SQL mode that move the end of a quoted string or name.
+/// The parts of an SQL mode that affect where a quoted string or name ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lexing {
+pub enum QuoteMode {
     Default,
     AnsiQuotes,
     NoBackslashEscapes,
-    /// MariaDB's, where `[a]` is a name. It includes `ANSI_QUOTES`.
+    /// MariaDB's `MSSQL` mode, in which `[a]` is a name. It includes `ANSI_QUOTES`.
     Mssql {
         backslash_escapes: bool,
     },
 }
 
-impl Lexing {
+impl QuoteMode {
     pub const ALL: [Self; 5] = [
         Self::Default,
         Self::AnsiQuotes,
@@ -25,7 +26,7 @@ impl Lexing {
         Self::Mssql { backslash_escapes: false },
     ];
 
-    /// How a server with this `sql_mode` reads.
+    /// The quoting rules of a server with this `sql_mode`.
     pub fn of(sql_mode: &str) -> Self {
         let backslash_escapes = !sql_mode.contains("NO_BACKSLASH_ESCAPES");
         match backslash_escapes {
@@ -36,15 +37,20 @@ impl Lexing {
         }
     }
 
-    /// For a fault that only this reading finds.
-    pub fn caveat(self) -> &'static str {
+    /// The sentence to add to an error that occurs only in this mode.
+    pub fn error_suffix(self) -> &'static str {
         match self {
             Self::Default => "",
-            Self::AnsiQuotes => ". A server in ANSI_QUOTES mode reads it so: put text in single quotes",
-            Self::NoBackslashEscapes => {
-                ". A server in NO_BACKSLASH_ESCAPES mode reads it so: write '' for a quote, not \\'"
+            Self::AnsiQuotes => {
+                ". That is how a server in ANSI_QUOTES mode would read the condition, so put text in single quotes"
             }
-            Self::Mssql { .. } => ". A server in MSSQL mode reads it so: remove the square brackets",
+            Self::NoBackslashEscapes => {
+                ". That is how a server in NO_BACKSLASH_ESCAPES mode would read the condition, so write '' for a \
+                 quote, not \\'"
+            }
+            Self::Mssql { .. } => {
+                ". That is how a server in MSSQL mode would read the condition, so remove the square brackets"
+            }
         }
     }
 
@@ -64,11 +70,11 @@ pub enum Token<'a> {
     /// A name that cannot be a keyword: it is quoted, or follows a dot.
     Name,
     Literal,
-    Sign(char),
+    Symbol(char),
     /// A comment that the server runs.
-    Executable,
-    /// A line comment that seems to have taken in the next line.
-    Swallowed,
+    ExecutableComment,
+    /// A line comment that appears to include more of the condition, because YAML joined the next line to it.
+    SwallowedCondition,
 }
 
 impl Token<'_> {
@@ -77,29 +83,29 @@ impl Token<'_> {
     }
 }
 
-/// The tokens, each with its place in the text, and why they stop short of the end if they do.
-pub fn tokens(text: &str, lexing: Lexing) -> (Vec<(Range<usize>, Token<'_>)>, Option<&'static str>) {
+/// Returns the tokens with their byte ranges, and the error that stopped the lexer before the end, if there was one.
+pub fn tokens(text: &str, quote_mode: QuoteMode) -> (Vec<(Range<usize>, Token<'_>)>, Option<&'static str>) {
     let (mut rest, mut tokens) = (text, Vec::new());
     while let Some(first) = rest.chars().next() {
-        match next(rest, first, lexing) {
+        match next(rest, first, quote_mode) {
             Ok((token, length)) => {
                 let start = text.len() - rest.len();
                 tokens.extend(token.map(|token| (start..start + length, token)));
                 rest = &rest[length..];
             }
-            Err(fault) => return (tokens, Some(fault)),
+            Err(lex_error) => return (tokens, Some(lex_error)),
         }
     }
     (tokens, None)
 }
 
-fn next(text: &str, first: char, lexing: Lexing) -> Result<(Option<Token<'_>>, usize), &'static str> {
+fn next(text: &str, first: char, quote_mode: QuoteMode) -> Result<(Option<Token<'_>>, usize), &'static str> {
     let after = &text[first.len_utf8()..];
     let is_blank = |c: char| c.is_ascii_whitespace() || c.is_ascii_control();
     Ok(match first {
-        '\'' => (Some(Token::Literal), quoted(text, first, lexing)?),
-        '"' | '`' => (Some(Token::Name), quoted(text, first, lexing)?),
-        '[' if matches!(lexing, Lexing::Mssql { .. }) => (Some(Token::Name), quoted(text, ']', lexing)?),
+        '\'' => (Some(Token::Literal), quoted(text, first, quote_mode)?),
+        '"' | '`' => (Some(Token::Name), quoted(text, first, quote_mode)?),
+        '[' if matches!(quote_mode, QuoteMode::Mssql { .. }) => (Some(Token::Name), quoted(text, ']', quote_mode)?),
         '#' => line_comment(text),
         '-' if after.starts_with('-') && after[1..].chars().next().is_none_or(is_blank) => line_comment(text),
         '/' if after.starts_with('*') => block_comment(text)?,
@@ -113,7 +119,7 @@ fn next(text: &str, first: char, lexing: Lexing) -> Result<(Option<Token<'_>>, u
             (Some(Token::Word(&text[..length])), length)
         }
         _ if first != '\0' && is_blank(first) => (None, 1),
-        _ => (Some(Token::Sign(first)), 1),
+        _ => (Some(Token::Symbol(first)), 1),
     })
 }
 
@@ -121,51 +127,53 @@ fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '$') || !c.is_ascii()
 }
 
-fn span(text: &str, within: fn(char) -> bool) -> usize {
-    text.find(|c| !within(c)).unwrap_or(text.len())
+fn span(text: &str, accepts: fn(char) -> bool) -> usize {
+    text.find(|c| !accepts(c)).unwrap_or(text.len())
 }
 
-/// The length of a number with a point or an exponent, else 0. A keyword can follow one with no space between.
+/// The length of a number that has a decimal point or an exponent, otherwise 0. A keyword can follow such a number
+/// without a space.
 fn real_number(text: &str) -> usize {
     let digits = |from: usize| from + span(&text[from..], |c| c.is_ascii_digit());
-    let whole = digits(0);
-    let mut end = if text[whole..].starts_with('.') { digits(whole + 1) } else { whole };
+    let integer = digits(0);
+    let mut end = if text[integer..].starts_with('.') { digits(integer + 1) } else { integer };
     if text[end..].starts_with(['e', 'E']) {
         let exponent = end + 1 + usize::from(text[end + 1..].starts_with(['+', '-']));
         if digits(exponent) > exponent {
             end = digits(exponent);
         }
     }
-    if end > whole { end } else { 0 }
+    if end > integer { end } else { 0 }
 }
 
-fn quoted(text: &str, closer: char, lexing: Lexing) -> Result<usize, &'static str> {
+fn quoted(text: &str, closing_quote: char, quote_mode: QuoteMode) -> Result<usize, &'static str> {
     let mut chars = text.char_indices().skip(1).peekable();
     while let Some((at, c)) = chars.next() {
-        if c == '\\' && lexing.escapes_within(closer) {
+        if c == '\\' && quote_mode.escapes_within(closing_quote) {
             chars.next();
-        } else if c == closer && chars.next_if(|(_, next)| *next == closer).is_none() {
+        } else if c == closing_quote && chars.next_if(|(_, next)| *next == closing_quote).is_none() {
             return Ok(at + 1);
         }
     }
-    Err("a quote is never closed. If the line has ` #` in it, YAML took that for a comment: put all of it in quotes")
+    Err("a quote is never closed. If the line contains ` #`, YAML read the rest of it as a comment: put the whole \
+         condition in quotes")
 }
 
 fn line_comment(text: &str) -> (Option<Token<'_>>, usize) {
     let length = text.find(['\n', '\0']).unwrap_or(text.len());
     let comment = text[..length].trim_start_matches(['-', '#', ' ']).to_lowercase();
-    // A condition that is commented out on purpose starts the comment.
+    // If a condition was commented out on purpose, the comment starts with its AND or OR.
     let compares =
         |rest: &str| rest.contains(['=', '<', '>']) || [" null", " in (", " like '"].iter().any(|op| rest.contains(op));
-    let is_deliberate = comment.starts_with("and ") || comment.starts_with("or ");
-    let swallows = !is_deliberate && comment.split_once(" and ").is_some_and(|(_, rest)| compares(rest));
-    (swallows.then_some(Token::Swallowed), length)
+    let is_commented_out_condition = comment.starts_with("and ") || comment.starts_with("or ");
+    let swallows = !is_commented_out_condition && comment.split_once(" and ").is_some_and(|(_, rest)| compares(rest));
+    (swallows.then_some(Token::SwallowedCondition), length)
 }
 
 fn block_comment(text: &str) -> Result<(Option<Token<'_>>, usize), &'static str> {
     let body = text[2..].split_once("*/").ok_or("a comment is never closed: add its */")?.0;
-    // MySQL reads quotes inside a hint, so that a `*/` there may not be its end.
-    let runs =
+    // MySQL recognizes quotes inside an optimizer hint, so a `*/` there may not be the end of the hint.
+    let is_executable =
         body.starts_with('!') || body.starts_with("M!") || (body.starts_with('+') && body.contains(['\'', '"', '`']));
-    Ok((runs.then_some(Token::Executable), body.len() + 4))
+    Ok((is_executable.then_some(Token::ExecutableComment), body.len() + 4))
 }

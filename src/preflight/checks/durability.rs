@@ -1,4 +1,5 @@
-//! A copy that a crash can undo is no copy, once its original is deleted.
+//! Checks that commits on the receiving server survive a crash. Otherwise a copy could be lost after its original has
+//! been deleted.
 
 use itertools::Itertools;
 
@@ -24,15 +25,16 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
         return Vec::new();
     }
     let message = format!(
-        "It does not commit durably: {}. A crash there could lose rows that the {} has already deleted.",
+        "Commits on this server are not durable: {}. If it crashes, it could lose rows that have already been \
+         deleted from the {}.",
         faults.iter().map(|(fault, _)| fault).join(" and "),
         facts.sender().place
     );
     let remedy = format!(
-        "Have its administrator {}, which makes every commit there slower. Or accept the risk with \
-         `safety.allow_non_durable_destination: true`.",
+        "Ask the server's administrator to {}, which makes every commit there slower. To accept the risk instead, \
+         set `safety.allow_non_durable_destination: true`.",
         faults.iter().map(|(_, fix)| fix).join(" and ")
     );
     let finding = Finding::error(Code::NotDurable, receiver.label(), message, remedy);
-    vec![finding.only_if(!facts.config.safety.allow_non_durable_destination)]
+    vec![finding.error_if(!facts.config.safety.allow_non_durable_destination)]
 }

@@ -1,4 +1,5 @@
-//! Without an index, each batch scans the child table, and waits on every row that the application holds.
+//! Checks that each relation's foreign key is indexed. Otherwise every batch scans the child table, and waits for every
+//! row that the application has locked.
 
 use itertools::Itertools;
 
@@ -22,9 +23,9 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
             if deletes { "scan and lock" } else { "scan" }
         );
         let parts = link.iter().filter_map(|name| child.column(name)).map(index_part).join(", ");
-        let remedy = format!("Add one:\n{}", sender.alter(&child.name, &format!("ADD INDEX ({parts})")));
+        let remedy = format!("Add an index:\n{}", sender.alter(&child.name, &format!("ADD INDEX ({parts})")));
         findings
-            .push(Finding::error(Code::MissingIndex, sender.subject(&child.name), message, remedy).only_if(deletes));
+            .push(Finding::error(Code::MissingIndex, sender.subject(&child.name), message, remedy).error_if(deletes));
     }
     findings
 }

@@ -1,4 +1,5 @@
-//! Rows are verified and deleted by `primary_key`, so it must name one row, and the same one on both sides.
+//! Checks the job's `primary_key` settings. Rows are verified and deleted by this key, so it must identify exactly one
+//! row, and the same row on both sides.
 
 use itertools::Itertools;
 
@@ -12,7 +13,7 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
     let mut findings = Vec::new();
     for node in facts.needed(&facts.source) {
         let Some(table) = facts.source.table(&node.name) else { continue };
-        // The rows of a table that only blocks are never named one by one.
+        // Rows of a table with `action: block` are never addressed by key.
         let wrong = if node.moves { in_source(facts, node, table) } else { None };
         let archived = facts.destination.table(&node.name).filter(|_| wrong.is_none());
         findings.extend(wrong);
@@ -28,28 +29,38 @@ fn in_source(facts: &Facts, node: &Node, table: &Table) -> Option<Finding> {
         None => table.keys().find_or_first(|index| same_columns(&index.columns, &node.primary_key)),
     };
     let Some(real) = real else {
-        let message = "It has neither a primary key nor a NOT NULL unique key, so its rows cannot be told apart.";
-        let remedy = "Leave it out of the job, or give it a primary key whose values the application will never \
-                      repeat, such as a new AUTO_INCREMENT column, and name that as primary_key.";
+        let message =
+            "The table has neither a primary key nor a NOT NULL unique key, so its rows cannot be identified.";
+        let remedy = "Leave the table out of the job, or add a primary key whose values the application will never \
+                      reuse, such as a new AUTO_INCREMENT column, and set primary_key to it.";
         return Some(Finding::error(Code::WrongKey, subject, message, remedy));
     };
     let remedy = correction(facts, node, real);
     if !same_columns(&real.columns, &node.primary_key) {
-        let message = format!("The job gives {given} as its primary key, but that is {}.", yaml::key(&real.columns));
+        let message =
+            format!("The job sets primary_key to {given}, but the table's key is {}.", yaml::key(&real.columns));
         return Some(Finding::error(Code::WrongKey, subject, message, remedy));
     }
     if !node.primary_key.iter().all(|name| real.columns.contains(name)) {
-        let message =
-            format!("The job spells its key {given}, and the database {}: capitals differ.", yaml::key(&real.columns));
+        let message = format!(
+            "The job spells the key {given}, but the database spells it {}. The letter case must match.",
+            yaml::key(&real.columns)
+        );
         return Some(Finding::error(Code::KeyCapitals, subject, message, remedy));
     }
     let column = real.columns.iter().filter_map(|name| table.column(name)).find(|column| !column.can_be_key())?;
     let message =
-        format!("Its key column {} is {}, whose values do not compare exactly.", column.name, column.column_type);
-    Some(Finding::error(Code::KeyType, subject, message, "Give the table a key of integers, text, bytes or dates."))
+        format!("The key column {} is {}, whose values cannot be compared exactly.", column.name, column.column_type);
+    Some(Finding::error(
+        Code::KeyType,
+        subject,
+        message,
+        "Give the table a key of integer, text, binary or date columns.",
+    ))
 }
 
-/// Relations without `references` join to `primary_key`, column by column. They must go on finding the same rows.
+/// Returns the remedy for a wrong key. A relation without `references` joins to `primary_key` column by column, so the
+/// correction must not change which rows it finds.
 fn correction(facts: &Facts, node: &Node, real: &Index) -> String {
     let table = &node.name;
     let place = |name: &String| node.primary_key.iter().position(|own| own.eq_ignore_ascii_case(name));
@@ -61,14 +72,18 @@ fn correction(facts: &Facts, node: &Node, real: &Index) -> String {
         .iter()
         .any(|edge| facts.graph.tables[edge.parent] == *node && edge.references == node.primary_key);
     if !real.columns.iter().all(|name| is_name(name)) {
-        format!("A job's names have only letters, digits and underscores. Leave {table} out of the job.")
+        format!(
+            "Names in a job may contain only letters, digits and underscores, and this table's key has other \
+             characters. Leave {table} out of the job."
+        )
     } else if is_joined_to && !same {
         format!(
-            "First give each relation of {table} `references`, with the columns that its foreign_key refers to. Only \
-             then set primary_key to {key}, or they would join to that and take the rows of others."
+            "First add `references` to each relation of {table}, naming the columns that its foreign_key refers to. \
+             Then set primary_key to {key}. Without `references`, the relations would join to the new key and take \
+             the related rows of other parents."
         )
     } else {
-        format!("In the job, wherever it has {table}:\nprimary_key: {key}")
+        format!("Set this wherever the job lists {table}:\nprimary_key: {key}")
     }
 }
 
@@ -79,8 +94,14 @@ fn in_archive(facts: &Facts, node: &Node, table: &Table) -> Option<Finding> {
         return None;
     }
     let message = format!(
-        "It has no usable unique key on {}, so a row could be archived twice, and reading it back would scan the table.",
+        "The table has no usable unique key on {}, so a row could be archived twice, and reading a row back would \
+         scan the whole table.",
         yaml::key(&node.primary_key)
     );
-    Some(Finding::error(Code::WrongKey, facts.destination.subject(&table.name), message, facts.by_prepare("Add it")))
+    Some(Finding::error(
+        Code::WrongKey,
+        facts.destination.subject(&table.name),
+        message,
+        facts.prepare_remedy("Add the key"),
+    ))
 }

@@ -1,4 +1,4 @@
-//! One check to a file, each a function of the facts alone.
+//! Each file has one check, which depends only on the gathered facts.
 
 mod archive_constraints;
 mod columns;
@@ -21,7 +21,8 @@ use super::{Code, Finding};
 
 pub fn all(facts: &Facts) -> Vec<Finding> {
     let same_data = same_data::check(facts);
-    // Any other remedy for the archive would then land on production.
+    // If both sides are the same data, report nothing else, because a remedy that is meant for the archive would be
+    // applied to production.
     if same_data.iter().any(|finding| finding.code == Code::SameData) {
         return same_data;
     }

@@ -1,8 +1,8 @@
-//! A relation that contradicts a constraint would take the children of other parents.
+//! Checks that no relation contradicts a foreign key. Such a relation would take the child rows of other parents.
 
-use super::coverage::follows;
 use crate::graph::Edge;
 use crate::preflight::facts::Facts;
+use crate::preflight::report::Subject;
 use crate::preflight::{Code, Finding, yaml};
 use crate::schema::{ForeignKey, same_columns};
 
@@ -13,23 +13,25 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
     for (edge, parent, child) in facts.relations() {
         let own = || constraints.iter().filter(|key| key.schema == sender.schema && key.table == child.name);
         let on_same_columns = |key: &&ForeignKey| same_columns(&key.columns, &edge.foreign_key);
-        let agrees = |key| follows(facts, edge, key) || leads_there(constraints, key, &parent.name, edge);
+        let agrees =
+            |key| facts.graph.matches_constraint(edge, key) || leads_there(constraints, key, &parent.name, edge);
         let Some(key) = own().find(on_same_columns).filter(|_| !own().any(agrees)) else { continue };
 
-        let subject = facts.graph.describe(edge);
+        let subject = Subject::relation(&facts.graph, edge);
         findings.push(if key.referenced_table == parent.name && !key.crosses_schemas() {
             let message = format!(
-                "The job joins it to {}({}), but the constraint is {key}.",
+                "The job joins this table to {}({}), but the foreign key is {key}.",
                 parent.name,
                 edge.references.join(", ")
             );
             let (own, referenced) = (yaml::key(&key.columns), yaml::key(&key.referenced_columns));
-            let remedy = format!("In that relation:\nforeign_key: {own}\nreferences: {referenced}");
+            let remedy = format!("Set these on the relation:\nforeign_key: {own}\nreferences: {referenced}");
             Finding::error(Code::WrongColumns, subject, message, remedy)
         } else {
             let (child, target) = (&child.name, &key.referenced_table);
-            let message = format!("The job nests {child} under {}, but the constraint is {key}.", parent.name);
-            let remedy = format!("Correct its foreign_key, or move it to the relations of {target}.");
+            let message = format!("The job nests {child} under {}, but the foreign key is {key}.", parent.name);
+            let remedy =
+                format!("Correct the relation's foreign_key, or move the relation to the relations of {target}.");
             Finding::error(Code::WrongParent, subject, message, remedy)
         });
     }
@@ -45,7 +47,7 @@ fn leads_there(constraints: &[ForeignKey], key: &ForeignKey, parent: &str, edge:
     let Some(targets) = edge.foreign_key.iter().map(target).collect::<Option<Vec<_>>>() else { return false };
     let (middle, references) = (key.referenced_table.as_str(), &edge.references);
     constraints.iter().any(|other| match (other.table.as_str(), other.referenced_table.as_str()) {
-        ends if ends == (parent, middle) && other.pairs_up(references, &targets) => parent != middle,
-        ends => ends == (middle, parent) && other.pairs_up(&targets, references) && parent != middle,
+        ends if ends == (parent, middle) && other.links_columns(references, &targets) => parent != middle,
+        ends => ends == (middle, parent) && other.links_columns(&targets, references) && parent != middle,
     })
 }

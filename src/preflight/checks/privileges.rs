@@ -1,7 +1,7 @@
 use itertools::Itertools;
 
 use crate::mysql::qualified;
-use crate::preflight::facts::{Denied, Facts, Privilege, Side};
+use crate::preflight::facts::{Facts, Privilege, RequiredPrivilege, Side};
 use crate::preflight::{Code, Finding};
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
@@ -14,8 +14,8 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
     findings
 }
 
-/// All that the account lacks on one table, or in the tracking schema.
-fn finding(facts: &Facts, side: &Side, denied: &[&Denied]) -> Finding {
+/// Returns one finding for all the privileges that the account lacks on one table, or in the tracking schema.
+fn finding(facts: &Facts, side: &Side, denied: &[&RequiredPrivilege]) -> Finding {
     let (schema, account) = (&denied[0].schema, &side.grants.account);
     let names = denied.iter().map(|denied| denied.privilege).join(", ");
     let only_creating = denied.iter().all(|denied| denied.privilege >= Privilege::Create);
@@ -26,10 +26,16 @@ fn finding(facts: &Facts, side: &Side, denied: &[&Denied]) -> Finding {
         None => {
             let need = if only_creating { "a job's first run needs" } else { "the tracking tables need" };
             let privileges = denied.iter().map(|denied| denied.privilege.to_string()).collect_vec();
-            (format!("{} {schema}", side.place), side.grants.grant_on_schema(&privileges, schema), need.to_owned())
+            (
+                format!("{} {schema}", side.place).into(),
+                side.grants.grant_on_schema(&privileges, schema),
+                need.to_owned(),
+            )
         }
     };
     let message = format!("{account} lacks {names}, which {need}.");
-    let remedy = format!("Grant it, or make the role that has it a default role:\n{grant}");
-    Finding::error(Code::MissingPrivilege, subject, message, remedy).only_if(!(only_creating && facts.tracking_exists))
+    let remedy = format!(
+        "Grant the missing privileges, or make a role that has them one of the account's default roles:\n{grant}"
+    );
+    Finding::error(Code::MissingPrivilege, subject, message, remedy).error_if(!(only_creating && facts.tracking_exists))
 }

@@ -2,7 +2,7 @@ use crate::config::Mode;
 use crate::preflight::facts::{Facts, Place};
 use crate::preflight::{Code, Finding};
 
-const SWITCHES: [&str; 4] = ["read_only", "innodb_read_only", "transaction_read_only", "tx_read_only"];
+const READ_ONLY_VARIABLES: [&str; 4] = ["read_only", "innodb_read_only", "transaction_read_only", "tx_read_only"];
 
 pub fn check(facts: &Facts) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -10,10 +10,10 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
     let written =
         facts.sides().into_iter().filter(|s| s.place == Place::Destination || facts.scope.mode != Mode::CopyOnly);
     for side in written {
-        if let Some(switch) = SWITCHES.into_iter().find(|switch| side.settings.is_on(switch)) {
+        if let Some(variable) = READ_ONLY_VARIABLES.into_iter().find(|variable| side.settings.is_on(variable)) {
             let message = format!(
-                "It is read-only ({switch} is on), and {} writes there. An account that may write regardless would \
-                 set a replica apart from its primary.",
+                "The server is read-only ({variable} is on), but {} needs to write to it. Writing to a replica with \
+                 an account that bypasses this setting would make the replica diverge from its primary.",
                 facts.scope.mode
             );
             let remedy = format!("Point `{}` at the primary. Only copy-only can read from a replica.", side.place);
@@ -28,8 +28,10 @@ pub fn check(facts: &Facts) -> Vec<Finding> {
         findings.push(Finding::error(
             Code::BinlogFormat,
             sender.label(),
-            "Its binlog_format is STATEMENT, under which InnoDB refuses to delete in READ COMMITTED.",
-            "Have its administrator set binlog_format to ROW or MIXED, if every reader of the log can take rows.",
+            "The server's binlog_format is STATEMENT. With that format, InnoDB refuses to delete rows in a READ \
+             COMMITTED transaction.",
+            "Ask the server's administrator to set binlog_format to ROW or MIXED, if everything that reads the \
+             binary log supports row events.",
         ));
     }
     findings

@@ -1,6 +1,9 @@
-//! All that the checks know. Nothing here judges, and nothing here writes.
+//! Gathers everything that the checks need to know about both servers. This module only reads, and leaves the
+//! conclusions to the checks.
 
+mod place;
 mod privileges;
+mod queries;
 mod replication;
 mod samples;
 mod settings;
@@ -8,9 +11,11 @@ mod side;
 
 use sqlx::Connection as _;
 
-pub use privileges::{Denied, Privilege};
+pub use place::Place;
+pub use privileges::{Privilege, RequiredPrivilege};
+pub use queries::{session_timeouts, timed_out, with_timeout};
 pub use replication::Channel;
-pub use side::{Place, Side, bounded_waits, gave_up, patiently};
+pub use side::Side;
 
 use super::{Code, Finding, Scope};
 use crate::config::{Config, Job, Mode};
@@ -26,11 +31,12 @@ pub struct Facts<'a> {
     pub source: Side,
     pub destination: Side,
     /// Whether both addresses lead to one server process.
-    pub one_server: bool,
-    /// Whether an earlier run has made the tracking tables. Looked up only when the account could not make them.
+    pub same_server: bool,
+    /// Whether the tracking tables already exist. This is only looked up if the account lacks the privileges to create
+    /// them.
     pub tracking_exists: bool,
     /// The `1-1` relations in which a sample showed a parent with several children.
-    pub repeated: Vec<Edge>,
+    pub violated_one_to_one: Vec<Edge>,
 }
 
 impl<'a> Facts<'a> {
@@ -52,39 +58,41 @@ impl<'a> Facts<'a> {
             scope,
             source,
             destination,
-            one_server: false,
+            same_server: false,
             tracking_exists: false,
-            repeated: vec![],
+            violated_one_to_one: vec![],
         };
-        let outcome = facts.look_closer(&mut at_source, &mut at_destination).await;
-        // The facts stand whether or not the goodbye arrives.
+        let outcome = facts.gather_details(&mut at_source, &mut at_destination).await;
+        // The facts are valid even if closing the connections fails.
         let _ = tokio::join!(at_source.close(), at_destination.close());
         outcome.map(|()| facts).map_err(|finding| vec![finding])
     }
 
-    async fn look_closer(&mut self, source: &mut Connection, destination: &mut Connection) -> Result<(), Finding> {
+    async fn gather_details(&mut self, source: &mut Connection, destination: &mut Connection) -> Result<(), Finding> {
         let at_source = |error| failure(Place::Source, &error);
         let at_destination = |error| failure(Place::Destination, &error);
-        // Named locks belong to the process. Server ids and UUIDs prove nothing: clones and defaults share them.
+        // A named lock is visible only within one server process, so it shows whether both connections reach the same
+        // server. Server ids and UUIDs cannot show that, because cloned servers and default configurations share them.
         let name = literal(&format!("rowferry:same:{:032x}", rand::random::<u128>()));
-        let taken = side::patiently(mysql::query_one(source, format!("SELECT GET_LOCK({name}, 0)"))).await;
+        let taken = with_timeout(mysql::query_one(source, format!("SELECT GET_LOCK({name}, 0)"))).await;
         if !taken.map_err(at_source)?.flag(0) {
             return Err(at_source(mysql::Error::unexpected(
-                "it grants no named lock, so it cannot be told from the destination",
+                "GET_LOCK failed, so Rowferry cannot check that the source and the destination are different servers",
             )));
         }
-        let seen = side::patiently(mysql::query_one(destination, format!("SELECT IS_USED_LOCK({name}) IS NOT NULL")));
-        self.one_server = seen.await.map_err(at_destination)?.flag(0);
+        let seen = with_timeout(mysql::query_one(destination, format!("SELECT IS_USED_LOCK({name}) IS NOT NULL")));
+        self.same_server = seen.await.map_err(at_destination)?.flag(0);
 
         if self.destination.denied.iter().any(|denied| denied.privilege >= Privilege::Create) {
-            let found = side::patiently(schema::tables(destination, &self.config.job_schema, &["rowferry_run"])).await;
+            let found =
+                with_timeout(schema::tables(destination, &self.config.tracking.database, &["rowferry_run"])).await;
             self.tracking_exists = !found.map_err(at_destination)?.is_empty();
         }
-        if self.scope.only_unskippable || self.restores() {
+        if self.scope.only_required || self.restores() {
             return Ok(());
         }
         let sampled = samples::repeated_children(source, &self.source, &self.graph);
-        self.repeated = side::patiently(sampled).await.map_err(at_source)?;
+        self.violated_one_to_one = with_timeout(sampled).await.map_err(at_source)?;
         Ok(())
     }
 
@@ -92,7 +100,7 @@ impl<'a> Facts<'a> {
         self.scope.mode == Mode::Restore
     }
 
-    /// Whether the run would evaluate the job's `where`, on a table that is there.
+    /// Whether the run would evaluate the job's `where`, and the root table exists.
     pub fn applies_filter(&self) -> bool {
         !self.restores() && self.source.tables.contains_key(&self.job.root_table)
     }
@@ -120,7 +128,7 @@ impl<'a> Facts<'a> {
         self.graph.tables.iter().filter(|node| node.moves)
     }
 
-    /// Each moving table that both sides have: the sender's, then the receiver's.
+    /// Returns the sender's and the receiver's definition of each moved table that exists on both sides.
     pub fn pairs(&self) -> impl Iterator<Item = (&Table, &Table)> {
         self.moving().filter_map(|node| Some((self.sender().table(&node.name)?, self.receiver()?.table(&node.name)?)))
     }
@@ -132,21 +140,29 @@ impl<'a> Facts<'a> {
         followed.filter_map(move |edge| Some((edge, table(edge.parent)?, table(edge.child)?)))
     }
 
-    /// A remedy that leaves a change to `prepare`, which keeps the archive's values and its columns' attributes.
-    pub fn by_prepare(&self, action: &str) -> String {
-        format!("{action}. Without --apply, this only prints the SQL:\n{}", self.config.prepare_command(&self.job.name))
+    /// Returns a remedy that makes the change with `rowferry prepare`, which preserves the archive's values and column
+    /// attributes.
+    pub fn prepare_remedy(&self, action: &str) -> String {
+        format!(
+            "{action}. This command does that, or only prints the SQL if you leave out --apply:\n{}",
+            self.config.prepare_command(&self.job.name)
+        )
     }
 }
 
 fn failure(place: Place, error: &mysql::Error) -> Finding {
     let (code, remedy) = match error.class {
-        ErrorClass::Disconnected => {
-            (Code::Unreachable, format!("See that the server is up, and check host and port under `{place}`."))
+        ErrorClass::Disconnected => (
+            Code::Unreachable,
+            format!("Check that the server is running, and check host and port under `{place}` in the config."),
+        ),
+        _ if timed_out(error) => {
+            (Code::Unreachable, "One of the job's tables is locked, or the server is very busy. Try again.".to_owned())
         }
-        _ if side::gave_up(error) => {
-            (Code::Unreachable, "A table of the job is locked, or the server is very busy. Try again.".to_owned())
-        }
-        _ => (Code::Refused, format!("Check user, password and tls under `{place}`, and the account's privileges.")),
+        _ => (
+            Code::Refused,
+            format!("Check user, password and tls under `{place}` in the config, and check the account's privileges."),
+        ),
     };
     Finding::error(code, place.to_string(), format!("Nothing could be checked: {error}."), remedy)
 }

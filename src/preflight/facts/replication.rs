@@ -1,15 +1,15 @@
 use std::collections::BTreeSet;
 
+use super::queries::unless_denied;
 use super::settings::Settings;
-use super::side::unless_denied;
 use crate::mysql::{self, Connection, Flavor, Server, TextRow, Version};
 use crate::schema::like;
 
-/// What a server takes from others.
+/// What a server replicates from other servers.
 pub struct Replication {
-    /// Stopped ones too, since they can be started. `None` where the account may not see them.
+    /// Includes stopped channels, because they can be started again. `None` if the account is not allowed to see them.
     pub channels: Option<Vec<Channel>>,
-    /// Every server whose changes this one holds, itself included, where GTIDs give a complete list.
+    /// Every server whose changes this server contains, including itself. `None` if GTIDs do not give a complete list.
     pub origins: Option<BTreeSet<String>>,
 }
 
@@ -21,7 +21,7 @@ pub struct Channel {
     pub server_id: String,
     /// Empty on MariaDB.
     pub uuid: String,
-    /// `None` where the server does not report them, as MariaDB before 10.11.
+    /// The `replicate-rewrite-db` rules. `None` if the server does not report them, as with MariaDB before 10.11.
     rewrites: Option<Vec<(String, String)>>,
     do_schemas: Vec<String>,
     ignore_schemas: Vec<String>,
@@ -97,8 +97,8 @@ impl From<&TextRow> for Channel {
 }
 
 impl Channel {
-    /// Whether a change to the table in the upstream's schema `from` is applied to the one in `to` here.
-    /// A doubt about capitals counts as yes.
+    /// Whether a change to the table in the upstream's schema `from` is applied to the table in this server's schema
+    /// `to`. If the answer depends on letter case, it is yes.
     pub fn carries(&self, from: &str, to: &str, table: &str) -> bool {
         let renamed = self.rewrites.iter().flatten().find(|(old, _)| old == from).map_or(from, |(_, new)| new);
         renamed.eq_ignore_ascii_case(to) && self.admits(to, table)
@@ -108,7 +108,7 @@ impl Channel {
         self.rewrites.is_some()
     }
 
-    /// Whether the filters let changes to this server's table through. They apply after any rewrite.
+    /// Whether the replication filters let changes to this server's table through. Filters apply after any rewrite.
     pub fn admits(&self, to: &str, table: &str) -> bool {
         let name = format!("{to}.{table}");
         let includes = |list: &[String], name: &str| list.iter().any(|item| item.eq_ignore_ascii_case(name));
@@ -117,7 +117,7 @@ impl Channel {
             true => !excludes(&self.ignore_schemas, to),
             false => includes(&self.do_schemas, to),
         };
-        // In the server's order: the first rule that matches decides.
+        // The rules are in the order in which the server applies them, and the first one that matches decides.
         let rules = [
             (includes(&self.do_tables, &name), true),
             (excludes(&self.ignore_tables, &name), false),

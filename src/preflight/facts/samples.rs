@@ -1,13 +1,15 @@
 use itertools::Itertools;
 
-use super::side::{Side, gave_up};
+use super::queries::timed_out;
+use super::side::Side;
 use crate::config::Dependency;
 use crate::graph::{Edge, Graph};
 use crate::mysql::{self, Connection, ErrorClass, ident, idents, qualified};
 
 const SAMPLE_ROWS: u32 = 10_000;
 
-/// The `1-1` relations that no unique key enforces, and whose index starts with a parent that has several children.
+/// Returns the `1-1` relations in which a parent has several children. Only relations that no unique key enforces are
+/// sampled, by reading the start of their index.
 pub async fn repeated_children(connection: &mut Connection, side: &Side, graph: &Graph) -> mysql::Result<Vec<Edge>> {
     let mut repeated = Vec::new();
     for edge in graph.edges.iter().filter(|edge| edge.dependency == Dependency::OneToOne) {
@@ -15,8 +17,8 @@ pub async fn repeated_children(connection: &mut Connection, side: &Side, graph: 
         match mysql::query(connection, sql).await {
             Ok(rows) if !rows.is_empty() => repeated.push(edge.clone()),
             Err(error) if error.class == ErrorClass::Disconnected => return Err(error),
-            Err(error) if gave_up(&error) => break,
-            // A sample that cannot be taken shows nothing, and other checks say why.
+            Err(error) if timed_out(&error) => break,
+            // If the sample cannot be read, other checks report the cause.
             _ => {}
         }
     }

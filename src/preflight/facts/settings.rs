@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use crate::mysql::{self, Connection};
 
-/// Asked for by name, since each server lacks some of them.
+/// Uses SHOW rather than `SELECT @@name`, because no server has all of these variables.
 const QUERY: &str = "SHOW GLOBAL VARIABLES WHERE variable_name IN ('binlog_format', 'gtid_mode', \
     'group_replication_group_name', 'innodb_flush_log_at_trx_commit', 'innodb_read_only', 'log_bin', \
     'log_slave_updates', 'lower_case_table_names', 'port', 'read_only', 'server_id', 'server_uuid', 'sync_binlog', \
@@ -19,7 +19,7 @@ impl Settings {
         Ok(Self(rows.iter().map(|row| (row.text(0).to_lowercase(), row.text(1))).collect()))
     }
 
-    /// Empty where the server has no such variable.
+    /// Returns an empty string if the server has no such variable.
     pub fn get(&self, name: &str) -> &str {
         self.0.get(name).map_or("", String::as_str)
     }
@@ -28,7 +28,7 @@ impl Settings {
         !matches!(self.get(name), "" | "OFF" | "0")
     }
 
-    /// Whether a replica could be given this server's changes. In a cluster, another member's binary log may have them.
+    /// Whether a replica could receive this server's changes. In a cluster, they can be in another member's binary log.
     pub fn may_feed_replicas(&self) -> bool {
         self.is_on("log_bin") || self.cluster().is_some()
     }

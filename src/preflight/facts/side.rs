@@ -1,41 +1,16 @@
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use super::privileges::{self, Denied};
+use super::place::Place;
+use super::privileges::{self, RequiredPrivilege};
+use super::queries::{session_timeouts, unless_denied, with_timeout};
 use super::replication::Replication;
 use super::settings::Settings;
 use crate::config::{Config, Mode};
-use crate::graph::{Graph, Node};
-use crate::mysql::{self, Connection, Endpoint, ErrorClass, Server, literal};
+use crate::graph::Graph;
+use crate::mysql::{self, Connection, Endpoint, Server, literal};
 use crate::preflight::Scope;
+use crate::preflight::report::Subject;
 use crate::schema::{self, ForeignKey, Grants, Table, Trigger};
-
-const LOCK_WAIT_SECONDS: u32 = 2;
-const STATEMENT_SECONDS: u32 = 10;
-/// For a server that has stopped answering, and so enforces neither of the above.
-const PATIENCE: Duration = Duration::from_secs(30);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Place {
-    Source,
-    Destination,
-}
-
-impl Place {
-    pub fn sends(self, mode: Mode) -> bool {
-        (self == Self::Source) != (mode == Mode::Restore)
-    }
-
-    /// The job's tables that a run in this mode touches here.
-    pub fn needs(self, graph: &Graph, mode: Mode) -> impl Iterator<Item = &Node> {
-        graph.tables.iter().filter(move |node| match (self, mode) {
-            (Self::Destination, Mode::Purge) => false,
-            (Self::Destination, _) | (_, Mode::Restore) => node.moves,
-            (Self::Source, _) => true,
-        })
-    }
-}
 
 /// One server, as the job's account sees it.
 pub struct Side {
@@ -48,24 +23,25 @@ pub struct Side {
     /// Which of the job's schemas exist here.
     pub schemas: Vec<String>,
     pub tables: BTreeMap<String, Table>,
-    /// The schema's tables, read only when one of the job's is missing, or another refers to the job.
+    /// The names of all tables in the schema. They are only read if one of the job's tables is missing, or if another
+    /// table refers to one of them.
     pub table_names: Vec<String>,
-    /// The constraints to and from the job's tables and the `referrers`. `None` where the account may not read
-    /// them, or need not.
+    /// The foreign keys to and from the job's tables and the `referrers`. `None` if the account is not allowed to read
+    /// them, or if they are not needed.
     pub constraints: Option<Vec<ForeignKey>>,
-    /// The tables outside the job that refer to it.
+    /// The tables outside the job that refer to one of the job's tables.
     pub referrers: BTreeMap<String, Table>,
     pub triggers: Vec<Trigger>,
-    pub denied: Vec<Denied>,
+    pub denied: Vec<RequiredPrivilege>,
     pub replication: Replication,
 }
 
 impl Side {
     pub async fn read(place: Place, config: &Config, graph: &Graph, scope: Scope) -> mysql::Result<(Connection, Self)> {
         let endpoint = if place == Place::Source { &config.source.endpoint } else { &config.destination.endpoint };
-        // Without a default schema, so that a missing one is a finding among the others.
+        // Connect without a default schema, so that a missing schema is reported along with the other findings.
         let mut connection = endpoint.with_database("").connect().await?;
-        let side = patiently(Self::read_on(&mut connection, place, endpoint, config, graph, scope)).await?;
+        let side = with_timeout(Self::read_on(&mut connection, place, endpoint, config, graph, scope)).await?;
         Ok((connection, side))
     }
 
@@ -79,7 +55,7 @@ impl Side {
     ) -> mysql::Result<Self> {
         let (schema, mode) = (endpoint.database.clone(), scope.mode);
         let server = Server::read(connection).await?;
-        let tracking = (place == Place::Destination).then_some(config.job_schema.as_str());
+        let tracking = (place == Place::Destination).then_some(config.tracking.database.as_str());
         let schemas = start_session(connection, &server, [Some(schema.as_str()), tracking]).await?;
         let settings = Settings::read(connection).await?;
 
@@ -123,14 +99,18 @@ impl Side {
         self.tables.get(name).filter(|table| table.is_base_table())
     }
 
-    /// `source db1:3306`
+    /// Describes the server, as in `source db1:3306`.
     pub fn label(&self) -> String {
         format!("{} {}", self.place, self.endpoint)
     }
 
-    /// `source shop.orders`, for a table or a `table.column`.
-    pub fn subject(&self, object: &str) -> String {
-        format!("{} {}.{object}", self.place, self.schema)
+    /// Describes a table or a `table.column`, as in `source shop.orders`.
+    pub(in crate::preflight) fn subject(&self, table: &str) -> Subject {
+        Subject::in_table(table, format!("{} {}.{table}", self.place, self.schema))
+    }
+
+    pub(in crate::preflight) fn column_subject(&self, table: &str, column: &str) -> Subject {
+        Subject::in_table(table, format!("{} {}.{table}.{column}", self.place, self.schema))
     }
 
     /// A remedy that changes one of this side's tables.
@@ -144,22 +124,17 @@ impl Side {
     }
 }
 
-/// Bounds every wait, and tells which of these schemas the account can see.
+/// Sets the session's timeouts, and returns which of these schemas the account can see.
 async fn start_session(
     connection: &mut Connection,
     server: &Server,
     schemas: [Option<&str>; 2],
 ) -> mysql::Result<Vec<String>> {
-    let mut sql = bounded_waits(server);
+    let mut sql = session_timeouts(server);
     for name in schemas.into_iter().flatten().map(literal) {
         sql += &format!("; SELECT {name} FROM information_schema.schemata WHERE schema_name = {name}");
     }
     Ok(mysql::query(connection, sql).await?.iter().map(|row| row.text(0)).collect())
-}
-
-/// Statements after which the server ends any wait for a lock, and any SELECT, that lasts.
-pub fn bounded_waits(server: &Server) -> String {
-    format!("SET lock_wait_timeout = {LOCK_WAIT_SECONDS}; {}", server.limit_statement_time(STATEMENT_SECONDS))
 }
 
 async fn referrers(
@@ -173,21 +148,4 @@ async fn referrers(
     names.retain(|name| !own.contains(name));
     names.dedup();
     schema::tables(connection, schema, &names).await
-}
-
-pub fn unless_denied<T>(answer: mysql::Result<T>) -> mysql::Result<Option<T>> {
-    match answer {
-        Err(error) if error.class == ErrorClass::Denied => Ok(None),
-        answer => answer.map(Some),
-    }
-}
-
-/// Whether the server ended the statement because it waited for a lock, or ran, too long.
-pub fn gave_up(error: &mysql::Error) -> bool {
-    error.class == ErrorClass::Contention || matches!(error.number, Some(1969 | 3024))
-}
-
-/// After a failure here, the connection is good only for closing.
-pub async fn patiently<T>(work: impl Future<Output = mysql::Result<T>>) -> mysql::Result<T> {
-    mysql::within(PATIENCE, work).await
 }

@@ -1,25 +1,27 @@
-//! A name that a subquery's own tables lack is taken from the row outside, without a word: where `retired` has no `id`,
-//! `id IN (SELECT id FROM retired)` holds for every row.
+//! Finds columns that a subquery takes from the outer query by accident. If a subquery's own tables do not have a
+//! column, the server silently uses the outer row's. So if `retired` has no `id`, then `id IN (SELECT id FROM retired)`
+//! is true for every row.
 //!
-//! The server's notes on outer references do not tell such a name from a qualified one, which is meant. So each subquery
-//! is prepared alone, and never run: the server then names the first column that it cannot find. That one is blanked
-//! out, so that it hides no other.
+//! The server's notes about outer references do not distinguish such a name from a qualified one, which is intentional.
+//! So each subquery is prepared on its own, without being run, and the server reports the first column that it cannot
+//! find. That column is then blanked out, so that the next one is reported.
 
-use super::{Condition, answered};
+use super::condition::Condition;
+use super::responses::separate_rejection;
 use crate::config::Subquery;
 use crate::mysql::{self, Connection, ErrorClass, literal};
-use crate::preflight::facts::patiently;
+use crate::preflight::facts::with_timeout;
 use crate::preflight::{Code, Finding};
 
 const UNKNOWN_COLUMN: u16 = 1054;
 
-/// For a filter that the server accepts as a whole.
+/// Only call this for a filter that the server accepts as a whole.
 pub async fn check(connection: &mut Connection, condition: &Condition<'_>) -> mysql::Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for mut subquery in condition.filter.subqueries(&condition.sql_mode) {
         while let Some((name, clause)) = unknown_column(connection, &subquery).await? {
             findings.extend((!name.contains('.')).then(|| finding(condition, &subquery, &name, &clause)));
-            if name.eq_ignore_ascii_case("NULL") || !subquery.blank_out(&name, &condition.sql_mode) {
+            if name.eq_ignore_ascii_case("NULL") || !subquery.replace_with_null(&name, &condition.sql_mode) {
                 break;
             }
         }
@@ -27,7 +29,7 @@ pub async fn check(connection: &mut Connection, condition: &Condition<'_>) -> my
     Ok(findings)
 }
 
-/// Its name, and the clause that has it.
+/// Returns the first column that the subquery's own tables do not have, and the clause that it is in.
 async fn unknown_column(
     connection: &mut Connection,
     subquery: &Subquery<'_>,
@@ -38,7 +40,8 @@ async fn unknown_column(
     {
         refusal = prepare(connection, &format!("{} SELECT EXISTS ({})", subquery.with, subquery.text)).await?;
     }
-    // Unknown column 'id' in 'field list'; recent MariaDB says 'SELECT'.
+    // The error reads "Unknown column 'id' in 'field list'". Recent versions of MariaDB say 'SELECT' instead of 'field
+    // list'.
     Ok(refusal.filter(|error| error.number == Some(UNKNOWN_COLUMN)).and_then(|error| {
         let text = error.to_string();
         let (name, clause) = text.split_once('\'')?.1.rsplit_once("' in '")?;
@@ -48,16 +51,19 @@ async fn unknown_column(
 
 async fn prepare(connection: &mut Connection, query: &str) -> mysql::Result<Option<mysql::Error>> {
     let sql = format!("SET @probe = {}; PREPARE probe FROM @probe", literal(query));
-    Ok(answered(patiently(mysql::execute(connection, sql)).await)?.err())
+    Ok(separate_rejection(with_timeout(mysql::execute(connection, sql)).await)?.err())
 }
 
 fn finding(condition: &Condition, subquery: &Subquery, name: &str, clause: &str) -> Finding {
     let table = condition.table;
     let is_result = !subquery.follows_exists && (clause.starts_with("field list") || clause.starts_with("SELECT"));
     let message = format!(
-        "A subquery's own tables have no column {name}, so the server takes it from the row outside. That can select \
-         every row of {table}."
+        "The tables in a subquery have no column {name}, so the server uses the column of the outer query instead. \
+         The filter may therefore select every row of {table}."
     );
-    let remedy = format!("Correct the name. If the row outside is meant, name its table too, as in {table}.{name}.");
-    Finding::error(Code::OuterColumn, condition.subject, message, remedy).only_if(is_result)
+    let remedy = format!(
+        "Correct the column name. If you mean the outer query's column, qualify it with its table, as in \
+         {table}.{name}."
+    );
+    Finding::error(Code::OuterColumn, condition.subject, message, remedy).error_if(is_result)
 }

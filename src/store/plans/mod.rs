@@ -1,20 +1,18 @@
-//! Plans, their reviews, and the rules that ask for them.
+//! Stores plans, their reviews and the recorded review rules. [`crate::plan`] decides what they allow.
 
-mod amend;
-mod basis;
 mod building;
-mod gate;
+mod locked;
 mod plan;
 mod reading;
-mod review;
+mod reviews;
+mod roots;
 mod rules;
 mod usage;
 
-pub use basis::Basis;
-pub use building::{Builder, Built, Proposal};
-pub(super) use gate::Wish;
-pub use plan::{Approval, Plan, PlanId, PlanState, PlanTable};
+pub use building::{BuildResult, Builder, Proposal};
+pub use locked::LockedPlan;
+pub use plan::{Approval, Basis, GROWTH_ALLOWED_PERCENT, Plan, PlanState, PlanTable};
 pub use reading::PlanFilter;
-pub use review::{Objection, Remark, RemarkKind};
-pub use rules::{Demand, Rule};
+pub use reviews::{ReviewAction, ReviewEntry};
+pub use rules::{RuleEntry, RuleScope, RuleTerms};
 pub use usage::Usage;

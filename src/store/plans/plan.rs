@@ -1,11 +1,13 @@
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Job, Mode};
+use crate::config::Mode;
+use crate::schema::SchemaFingerprint;
 use crate::store::binding::{binding_columns, join_binding};
 use crate::store::stored::stored_as_text;
-use crate::store::{Binding, Json, Moment, Origin, RunId};
+use crate::store::{Binding, Json, Origin, PlanId, RunId, UtcTime};
 
-pub type PlanId = i64;
+/// By how many percent a run may exceed a table's reviewed count. Related rows can be added between review and run.
+pub const GROWTH_ALLOWED_PERCENT: u64 = 10;
 
 #[derive(
     Debug,
@@ -28,7 +30,7 @@ pub enum PlanState {
     Approved,
     Rejected,
     Stale,
-    /// A run of it has been admitted.
+    /// A run of the plan has been queued or started. It may be running, stopped or finished.
     Used,
     Failed,
 }
@@ -38,22 +40,30 @@ stored_as_text!(PlanState);
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Approval {
     pub by: String,
-    pub at: Moment,
+    pub at: UtcTime,
 }
 
-/// What a plan takes from one table.
+/// The servers and table definitions that a plan was built for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Basis {
+    pub source: SchemaFingerprint,
+    /// The destination server. For a purge it lists no tables, because a purge writes to none.
+    pub destination: SchemaFingerprint,
+}
+
+/// The rows that a plan deletes from one table.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct PlanTable {
     pub table: String,
     pub rows: u64,
-    /// The length of their values as text.
+    /// The total length of the rows' values as text.
     pub bytes: u64,
     /// For a purge: how many of the rows have an identical copy in the archive.
     pub copies: Option<u64>,
-    /// For a purge: how many of the rows have a copy that differs.
+    /// For a purge: how many of the rows have a copy in the archive that differs from them.
     #[serde(default)]
     pub outdated_copies: u64,
-    /// All the rows that the table has.
+    /// The total number of rows in the table.
     pub total: u64,
     /// Whether `total` is the server's estimate, as it is for a large table.
     pub total_is_estimate: bool,
@@ -68,16 +78,17 @@ pub struct Plan {
     #[sqlx(flatten)]
     pub binding: Binding,
     pub mode: Mode,
-    /// Whether its run may let DELETE triggers fire.
+    /// Whether the plan's run may let DELETE triggers fire.
     pub force_triggers: bool,
     pub author: String,
     pub origin: Origin,
     pub state: PlanState,
-    /// Why it is rejected, stale or failed.
+    /// Why the plan was rejected, became stale or failed.
     pub reason: Option<String>,
     pub approvals_needed: u32,
     pub approvals: Json<Vec<Approval>>,
-    /// While it is building, those found so far.
+    /// The number of rows of the job's table that the plan lists. While the plan is being built, this is the number
+    /// found so far.
     #[sqlx(rename = "root_count")]
     pub roots: u64,
     #[sqlx(rename = "row_count")]
@@ -85,29 +96,29 @@ pub struct Plan {
     #[serde(skip)]
     pub part_count: u32,
     pub failing_checks: u32,
-    /// What `NOW()` is in the filter, in microseconds since 1970.
+    /// The cutoff time, which is the value of `NOW()` in the filter, in microseconds since 1970.
     pub clock: Option<i64>,
-    /// In copy order.
+    /// The counts for each table, in copy order.
     pub tables: Json<Vec<PlanTable>>,
-    pub created_at: Moment,
-    pub built_at: Option<Moment>,
-    /// Its run must start before this.
-    pub expires_at: Option<Moment>,
-    /// When its first run started.
-    pub started_at: Option<Moment>,
-    /// Its latest run.
+    pub created_at: UtcTime,
+    pub built_at: Option<UtcTime>,
+    /// The plan's run must start before this time.
+    pub expires_at: Option<UtcTime>,
+    /// When the plan's first run started.
+    pub started_at: Option<UtcTime>,
+    /// The plan's latest run.
     pub run_id: Option<RunId>,
-    /// Whether a run has reached its end. Until then, one that was cut short can be resumed.
+    /// Whether a run of the plan has finished. Until then, a run that was stopped or interrupted can be resumed.
     pub is_finished: bool,
-    /// A run of it that waits for an executor.
+    /// The run of this plan that is waiting for an executor.
     #[serde(skip)]
     pub queued_run: Option<RunId>,
-    /// The last sign of life of its builder. `None` until an executor takes it up.
+    /// The builder's last heartbeat. It is `None` until an executor claims the plan.
     #[serde(skip)]
-    pub heartbeat_at: Option<Moment>,
-    /// By the tracking server's clock.
+    pub heartbeat_at: Option<UtcTime>,
+    /// When this row was read, by the tracking server's clock.
     #[serde(skip)]
-    pub read_at: Moment,
+    pub read_at: UtcTime,
 }
 
 impl Plan {
@@ -124,52 +135,6 @@ impl Plan {
         " FROM rowferry_plan p",
         join_binding!("plan", "p.id")
     );
-
-    /// Whether verdicts on it can still change: it is built, stands, and no run of it has reached the end.
-    pub fn takes_verdicts(&self) -> bool {
-        matches!(self.state, PlanState::InReview | PlanState::Approved | PlanState::Used) && !self.is_finished
-    }
-
-    /// Whether it takes verdicts, and no run of it has started.
-    pub fn is_open(&self) -> bool {
-        self.takes_verdicts() && self.started_at.is_none()
-    }
-
-    /// Whether a run of it started, and may yet reach the end.
-    pub fn is_unfinished(&self) -> bool {
-        self.started_at.is_some() && self.takes_verdicts()
-    }
-
-    /// Whether approvals alone start its run. A plan gets one run this way, and none once the schedule has left the config.
-    pub fn starts_by_itself(&self, job: &Job) -> bool {
-        let is_scheduled = job.schedule.as_ref().is_some_and(|schedule| schedule.mode == self.mode);
-        self.origin == Origin::Schedule && self.run_id.is_none() && is_scheduled
-    }
-
-    /// Whether one more approval is all that it lacks.
-    pub fn lacks_one_approval(&self) -> bool {
-        self.approvals.len() + 1 == self.approvals_needed as usize
-    }
-
-    pub fn is_by(&self, user: &str) -> bool {
-        self.origin != Origin::Schedule && self.author == user
-    }
-
-    pub fn is_approved_by(&self, user: &str) -> bool {
-        self.approvals.iter().any(|approval| approval.by == user)
-    }
-
-    /// Whether it lacks an approval that somebody could give. Nobody waits for a schedule's plan that takes nothing.
-    pub fn awaits_review(&self) -> bool {
-        self.state == PlanState::InReview
-            && self.failing_checks == 0
-            && (self.roots > 0 || self.origin != Origin::Schedule)
-    }
-
-    /// Whether this reviewer could give it.
-    pub fn awaits(&self, user: &str) -> bool {
-        self.awaits_review() && !self.is_by(user) && !self.is_approved_by(user)
-    }
 
     pub fn bytes(&self) -> u64 {
         self.tables.iter().map(|table| table.bytes).sum()

@@ -1,20 +1,18 @@
-//! What the runs of a plan have done with it.
+//! Counts how much of a plan its runs have already carried out.
 
 use std::collections::HashMap;
 
-use sqlx::AssertSqlSafe;
-
-use super::PlanId;
+use super::reading::Plans;
 use crate::mysql::{self, Connection, ident};
-use crate::store::stored::parse_tables;
-use crate::store::{BatchId, BatchState, BatchTable, Run, Store};
+use crate::store::ledger::parse_tables;
+use crate::store::{BatchId, BatchState, BatchTable, PlanId};
 
-/// The rows that a plan's batches have taken, by the ledger.
+/// The rows that a plan's batches have deleted, according to the ledger.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Usage {
-    /// By table.
+    /// The number of rows in completed batches, by table.
     pub completed: HashMap<String, u64>,
-    /// By table: those of the completed rows that had an identical copy.
+    /// How many of the completed rows had an identical copy, by table.
     copies: HashMap<String, u64>,
     /// Batches whose delete may or may not have committed.
     pub unfinished: HashMap<BatchId, Vec<BatchTable>>,
@@ -47,31 +45,21 @@ impl Usage {
         }
     }
 
-    /// The rows of a table that are gone, or may be.
-    pub fn at_most(&self, table: &str) -> u64 {
+    /// The number of rows of a table that have been deleted or may have been.
+    pub fn max_deleted(&self, table: &str) -> u64 {
         let unfinished = self.unfinished.values().flatten().filter(|part| part.table == table);
         self.completed.get(table).unwrap_or(&0) + unfinished.map(|part| part.rows).sum::<u64>()
     }
 
-    /// Those of them that had no identical copy.
+    /// How many of the rows that have been or may have been deleted had no identical copy.
     pub fn without_copy(&self, table: &str) -> u64 {
         let unfinished = self.unfinished.values().flatten().filter(|part| part.table == table);
-        self.at_most(table) - self.copies.get(table).unwrap_or(&0) - unfinished.map(|part| part.found).sum::<u64>()
+        self.max_deleted(table) - self.copies.get(table).unwrap_or(&0) - unfinished.map(|part| part.found).sum::<u64>()
     }
 }
 
-impl Store {
-    pub async fn plan_usage(&self, plan: PlanId) -> mysql::Result<Usage> {
-        Usage::read(&mut *self.connection().await?, &self.endpoint.database, plan).await
+impl Plans<'_> {
+    pub async fn usage(self, plan: PlanId) -> mysql::Result<Usage> {
+        Usage::read(&mut *self.store.connection().await?, &self.store.endpoint.database, plan).await
     }
-
-    /// Oldest first.
-    pub async fn runs_of_plan(&self, plan: PlanId) -> mysql::Result<Vec<Run>> {
-        runs(&mut *self.connection().await?, plan).await
-    }
-}
-
-pub(super) async fn runs(connection: &mut Connection, plan: PlanId) -> mysql::Result<Vec<Run>> {
-    let sql = format!("{} WHERE r.plan_id = ? ORDER BY r.id", Run::SELECT);
-    Ok(sqlx::query_as(AssertSqlSafe(sql)).bind(plan).fetch_all(connection).await?)
 }

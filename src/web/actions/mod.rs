@@ -1,4 +1,4 @@
-//! What a visitor can do, with its rules and its entry in the audit log. A page and the API both call these.
+//! The actions that a user can take, each with its checks and its audit log entry. The pages and the API share them.
 
 pub mod control;
 pub mod draft;

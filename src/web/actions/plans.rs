@@ -3,107 +3,114 @@
 use super::launch::{Launch, Launched, launch};
 use crate::accounts::digest;
 use crate::config::{Config, Job, Mode};
-use crate::plan::{self, Dossier, Listing, Look};
-use crate::store::RunOptions;
-use crate::store::plans::{Objection, Plan, PlanId, PlanState, Proposal, RemarkKind, Rule};
-use crate::web::{App, Problem, Visitor};
+use crate::plan::{self, KeyLookup, PlanDetails, RefreshDepth, ReviewError, Rule};
+use crate::store::plans::{Plan, PlanState, Proposal, ReviewAction};
+use crate::store::{PlanId, RunOptions};
+use crate::web::{App, Authentication, Problem};
 
-/// Each one is a scan of production, and an entry in somebody's queue.
-const MOST_PENDING_OF_A_JOB: usize = 20;
+/// Each pending plan costs a scan of the production database and a place in the reviewers' queue.
+const MAX_PENDING_PLANS_PER_JOB: usize = 20;
 
-impl From<Objection> for Problem {
-    fn from(objection: Objection) -> Self {
+impl From<ReviewError> for Problem {
+    fn from(objection: ReviewError) -> Self {
         match objection {
-            Objection::Database(error) => error.into(),
-            Objection::NoSuchPlan(_) => Self::not_found(objection.to_string()),
-            Objection::Invalid(why) => Self::invalid(why),
-            Objection::Forbidden(why) => Self::forbidden(why),
-            Objection::Conflict(why) => Self::conflict(why),
+            ReviewError::Database(error) => error.into(),
+            ReviewError::NoSuchPlan(_) => Self::not_found(objection.to_string()),
+            ReviewError::Invalid(why) => Self::invalid(why),
+            ReviewError::Forbidden(why) => Self::forbidden(why),
+            ReviewError::Conflict(why) => Self::conflict(why),
         }
     }
 }
 
-/// A plan as it stands now.
-pub async fn current(app: &App, id: PlanId, look: Look) -> Result<Plan, Problem> {
-    let plan = app.store.plan(id).await?.ok_or(Objection::NoSuchPlan(id))?;
+/// Reads a plan, and first checks whether it has become stale.
+pub async fn current(app: &App, id: PlanId, look: RefreshDepth) -> Result<Plan, Problem> {
+    let plan = app.store.plans().get(id).await?.ok_or(ReviewError::NoSuchPlan(id))?;
     Ok(plan::refresh(&app.store, &app.config(), plan, look).await?)
 }
 
-/// It can be read while the source is down. Only an approval and a run need the source's word.
-pub async fn dossier(app: &App, id: PlanId) -> Result<Dossier, Problem> {
-    let plan = match current(app, id, Look::Servers).await {
-        Err(_) => current(app, id, Look::Config).await,
+/// This works while the source is down. Only approving and running a plan require a check against the source.
+pub async fn details(app: &App, id: PlanId) -> Result<PlanDetails, Problem> {
+    let plan = match current(app, id, RefreshDepth::Servers).await {
+        Err(_) => current(app, id, RefreshDepth::Config).await,
         plan => plan,
     };
-    Ok(Dossier::read(&app.store, plan?).await?)
+    Ok(PlanDetails::read(&app.store, plan?).await?)
 }
 
-/// `key` is the same in a request that is sent again. Without one, a request repeats any like it that is still building.
+/// `key` is the idempotency key. Without one, an identical plan that is still building is returned instead.
 pub async fn propose(
     app: &App,
-    visitor: &Visitor,
+    auth: &Authentication,
     (config, job): (&Config, &Job),
     (mode, force_triggers): (Mode, bool),
     key: Option<&str>,
 ) -> Result<Plan, Problem> {
     if !mode.deletes_in_source() {
         return Err(Problem::invalid(format!(
-            "{mode} deletes nothing from the source, and has no plan: choose archive or purge"
+            "{mode} deletes nothing from the source, so it needs no plan. Choose archive or purge"
         )));
     }
-    let (actor, _turn) = (visitor.actor(), app.launching.lock().await);
+    let (actor, _guard) = (auth.actor(), app.launching.lock().await);
     let mut pending = plan::pending(&app.store, config).await?;
     pending.retain(|plan| plan.job == job.name);
-    let is_alike = |plan: &Plan| {
+    let is_identical = |plan: &Plan| {
         (plan.state, plan.mode, plan.force_triggers) == (PlanState::Building, mode, force_triggers)
-            && plan.is_by(&actor.name)
-            && plan.change_in(config, job).is_none()
+            && plan.is_authored_by(&actor.name)
+            && plan.config_change(config, job).is_none()
             && plan.binding.is_at(&config.source.endpoint)
     };
-    if let Some(plan) = pending.iter().find(|plan| key.is_none() && is_alike(plan)) {
+    if let Some(plan) = pending.iter().find(|plan| key.is_none() && is_identical(plan)) {
         return Ok(plan.clone());
-    } else if pending.len() >= MOST_PENDING_OF_A_JOB {
+    } else if pending.len() >= MAX_PENDING_PLANS_PER_JOB {
         return Err(Problem::conflict(format!(
-            "{} has {} plans that have not run: cancel one first",
+            "job {} already has {} plans that have not run, which is the limit. Cancel one first",
             job.name,
             pending.len()
         )));
     }
     let request_key =
         key.map(|key| digest(&serde_json::json!([actor.name, job.name, mode, force_triggers, key]).to_string()));
-    Ok(app.store.propose(config, job, &Proposal { mode, force_triggers, request_key }, &actor).await?)
+    Ok(plan::propose(&app.store, config, job, &Proposal { mode, force_triggers, request_key }, &actor).await?)
 }
 
-pub async fn remark(app: &App, visitor: &Visitor, id: PlanId, kind: RemarkKind, text: &str) -> Result<Plan, Problem> {
-    if kind == RemarkKind::Approval {
-        current(app, id, Look::Servers).await?.objection(&visitor.user, kind).map_or(Ok(()), Err)?;
+pub async fn remark(
+    app: &App,
+    auth: &Authentication,
+    id: PlanId,
+    kind: ReviewAction,
+    text: &str,
+) -> Result<Plan, Problem> {
+    if kind == ReviewAction::Approval {
+        current(app, id, RefreshDepth::Servers).await?.why_not(&auth.user, kind).map_or(Ok(()), Err)?;
     }
-    Ok(app.store.remark(id, (&visitor.user, visitor.actor().origin), kind, text).await?)
+    Ok(plan::review(&app.store, id, &auth.user, auth.actor().origin, kind, text).await?)
 }
 
-/// Queues the plan's run, or the rest of one that was cut short.
-pub async fn run(app: &App, visitor: &Visitor, id: PlanId, key: Option<&str>) -> Result<Launched, Problem> {
-    let (plan, config) = (current(app, id, Look::Servers).await?, app.config());
+/// Queues the plan's run, or resumes one that stopped early.
+pub async fn run(app: &App, auth: &Authentication, id: PlanId, key: Option<&str>) -> Result<Launched, Problem> {
+    let (plan, config) = (current(app, id, RefreshDepth::Servers).await?, app.config());
     let job = config.job(&plan.job).map_err(|error| Problem::conflict(format!("plan {id} cannot run: {error}")))?;
     let options = RunOptions { force_triggers: plan.force_triggers, ..RunOptions::default() };
-    launch(app, visitor, &config, job, Launch { mode: plan.mode, options, plan_id: Some(id), key }).await
+    launch(app, auth, &config, job, Launch { mode: plan.mode, options, plan_id: Some(id), key }).await
 }
 
-pub async fn look_up(app: &App, dossier: &Dossier, key: &str) -> Result<Listing, Problem> {
-    Ok(Box::pin(plan::look_up(&app.store, &app.config(), dossier, key)).await?)
+pub async fn look_up(app: &App, details: &PlanDetails, key: &str) -> Result<KeyLookup, Problem> {
+    Ok(Box::pin(plan::look_up(&app.store, &app.config(), details, key)).await?)
 }
 
 pub async fn rule(app: &App, id: i64) -> Result<Rule, Problem> {
-    let rule = app.store.rules(&app.config()).await?.into_iter().find(|rule| rule.id == id);
+    let rule = plan::recorded_rules(&app.store, &app.config()).await?.into_iter().find(|rule| rule.id == id);
     rule.ok_or_else(|| Problem::not_found(format!("there is no review rule {id}")))
 }
 
-pub async fn lift(app: &App, visitor: &Visitor, rule: &Rule) -> Result<(), Problem> {
+pub async fn lift(app: &App, auth: &Authentication, rule: &Rule) -> Result<(), Problem> {
     if rule.is_in_config {
         return Err(Problem::conflict(format!(
-            "the config still asks for the rule on {}, and would record it again: lower or remove its `review` block first",
+            "the config still asks for the rule on {}, so it would be recorded again. \
+             Relax or remove the config's `review` block first",
             rule.root_table
         )));
     }
-    Ok(app.store.lift_rule(&app.config(), rule, &visitor.actor()).await?)
+    Ok(plan::lift_rule(&app.store, &app.config(), rule, &auth.actor()).await?)
 }

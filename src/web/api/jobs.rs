@@ -2,44 +2,46 @@ use actix_web::web::{Data, Json, Path, Query};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Operation;
 use crate::accounts::Role;
 use crate::config::{Job, Setting};
 use crate::graph::Graph;
 use crate::store::Run;
 use crate::web::actions::preview::{DryRun, dry_run};
+use crate::web::operation::Operation;
 use crate::web::queries::ModeQuery;
 use crate::web::{App, Problem, Route};
 
 pub fn routes() -> Vec<Route> {
     vec![
         Route::get("/api/v1/jobs", Role::Viewer, list)
-            .documented(Operation::new::<Jobs>("listJobs", "The jobs of the config in force")),
-        Route::get("/api/v1/jobs/{job}", Role::Viewer, show).documented(Operation::new::<Described>("getJob", "A job")),
+            .documented(Operation::new::<Jobs>("listJobs", "List the jobs in the current config")),
+        Route::get("/api/v1/jobs/{job}", Role::Viewer, show)
+            .documented(Operation::new::<JobResponse>("getJob", "Get a job")),
         Route::get("/api/v1/jobs/{job}/preview", Role::Operator, preview).documented(
-            Operation::new::<DryRun>("previewJob", "Check a job, and count what a run would take").query::<ModeQuery>(),
+            Operation::new::<DryRun>("previewJob", "Check a job, and count the rows that a run would move")
+                .query::<ModeQuery>(),
         ),
     ]
 }
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Job")]
-struct Described {
+struct JobResponse {
     name: String,
     root_table: String,
     primary_key: Vec<String>,
     #[serde(rename = "where")]
     filter: String,
-    /// In copy order.
+    /// The tables that the job moves rows from, in copy order.
     tables: Vec<String>,
-    /// Changes when the root, the filter or a relation does.
+    /// A hash that changes when the job's table, filter or relations change.
     fingerprint: String,
     settings: Vec<Setting>,
     yaml: String,
     latest_run: Option<Run>,
 }
 
-impl Described {
+impl JobResponse {
     fn new(job: &Job, latest_run: Option<Run>) -> Self {
         let graph = Graph::new(job);
         Self {
@@ -58,19 +60,19 @@ impl Described {
 
 #[derive(Serialize, JsonSchema)]
 struct Jobs {
-    jobs: Vec<Described>,
+    jobs: Vec<JobResponse>,
 }
 
 async fn list(app: Data<App>) -> Result<Json<Jobs>, Problem> {
-    let mut latest = app.store.latest_runs().await?;
-    let jobs = app.config().jobs.values().map(|job| Described::new(job, latest.remove(&job.name))).collect();
+    let mut latest = app.store.runs().latest_of_each_job().await?;
+    let jobs = app.config().jobs.values().map(|job| JobResponse::new(job, latest.remove(&job.name))).collect();
     Ok(Json(Jobs { jobs }))
 }
 
-async fn show(app: Data<App>, name: Path<String>) -> Result<Json<Described>, Problem> {
+async fn show(app: Data<App>, name: Path<String>) -> Result<Json<JobResponse>, Problem> {
     let config = app.config();
     let job = config.job(&name)?;
-    Ok(Json(Described::new(job, app.store.latest_run(&job.name).await?)))
+    Ok(Json(JobResponse::new(job, app.store.runs().latest(&job.name).await?)))
 }
 
 async fn preview(app: Data<App>, name: Path<String>, query: Query<ModeQuery>) -> Result<Json<DryRun>, Problem> {

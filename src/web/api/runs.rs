@@ -4,64 +4,71 @@ use actix_web::{HttpRequest, HttpResponse};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Operation, listing};
+use super::listing::listing;
 use crate::accounts::Role;
 use crate::config::Mode;
-use crate::store::{Pace, Run, RunId, RunOptions, Wanted};
+use crate::store::{Pace, RequestedState, Run, RunId, RunOptions};
 use crate::web::actions::control;
 use crate::web::actions::launch::{self, Launch, Launched};
 use crate::web::input::Paging;
+use crate::web::operation::Operation;
 use crate::web::queries::RunQuery;
-use crate::web::{App, Problem, Route, Visitor, client};
+use crate::web::{App, Authentication, Problem, Route, client};
 
 pub fn routes() -> Vec<Route> {
     let request = |path, wanted, id, summary| {
-        let handler = move |app: Data<App>, visitor: Visitor, id: Path<RunId>| async move {
-            control::request(&app, &visitor, *id, wanted).await.map(Json)
+        let handler = move |app: Data<App>, auth: Authentication, id: Path<RunId>| async move {
+            control::request(&app, &auth, *id, wanted).await.map(Json)
         };
         Route::post(path, Role::Operator, handler).documented(Operation::new::<Run>(id, summary))
     };
     vec![
         Route::post("/api/v1/jobs/{job}/runs", Role::Operator, start).documented(
-            Operation::new::<Run>("startRun", "Queue a run; a repeat of an Idempotency-Key gives the first one's run")
-                .takes::<NewRun>(),
+            Operation::new::<Run>("startRun", "Queue a run. Repeating an Idempotency-Key returns the original run")
+                .body::<NewRun>(),
         ),
         Route::get("/api/v1/runs", Role::Viewer, list)
-            .documented(Operation::new::<Runs>("listRuns", "Runs").query::<RunQuery>().query::<Paging>()),
-        Route::get("/api/v1/runs/{id}", Role::Viewer, show).documented(Operation::new::<Run>("getRun", "A run")),
-        request("/api/v1/runs/{id}/pause", Wanted::Pause, "pauseRun", "Ask a run to pause after its current batch"),
-        request("/api/v1/runs/{id}/resume", Wanted::Run, "resumeRun", "Let a paused run go on"),
-        request("/api/v1/runs/{id}/stop", Wanted::Stop, "stopRun", "Ask a run to stop after its current batch"),
+            .documented(Operation::new::<Runs>("listRuns", "List runs").query::<RunQuery>().query::<Paging>()),
+        Route::get("/api/v1/runs/{id}", Role::Viewer, show).documented(Operation::new::<Run>("getRun", "Get a run")),
+        request(
+            "/api/v1/runs/{id}/pause",
+            RequestedState::Pause,
+            "pauseRun",
+            "Ask a run to pause after its current batch",
+        ),
+        request("/api/v1/runs/{id}/resume", RequestedState::Run, "resumeRun", "Resume a paused run"),
+        request("/api/v1/runs/{id}/stop", RequestedState::Stop, "stopRun", "Ask a run to stop after its current batch"),
         Route::post("/api/v1/runs/{id}/pace", Role::Operator, set_pace).documented(
-            Operation::new::<Run>("paceRun", "Change a run's pace; what is left out is the job's own").takes::<Pace>(),
+            Operation::new::<Run>("paceRun", "Set a run's speed limits. Omitted limits use the job's settings")
+                .body::<Pace>(),
         ),
     ]
 }
 
-// A field that was ignored, such as `dry_run`, would start a run that deletes.
+// Unknown fields are rejected, because ignoring one such as `dry_run` would start a run that deletes.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NewRun {
     mode: Mode,
-    /// Go ahead although source tables have DELETE triggers.
+    /// Allows DELETE triggers in the source to fire.
     #[serde(default)]
     force_triggers: bool,
 }
 
 async fn start(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     request: HttpRequest,
     name: Path<String>,
     body: Json<NewRun>,
 ) -> Result<HttpResponse, Problem> {
     let config = app.config();
     let options = RunOptions { force_triggers: body.force_triggers, ..RunOptions::default() };
-    let wish = Launch { mode: body.mode, options, plan_id: None, key: client::header(&request, "idempotency-key") };
-    Ok(created(launch::launch(&app, &visitor, &config, config.job(&name)?, wish).await?))
+    let new_run = Launch { mode: body.mode, options, plan_id: None, key: client::header(&request, "idempotency-key") };
+    Ok(created(launch::launch(&app, &auth, &config, config.job(&name)?, new_run).await?))
 }
 
-/// 201 with a run that is new, and 200 with one that an earlier request made.
+/// Responds with 201 for a new run, and with 200 for one that an earlier request created.
 pub fn created(Launched { run, is_repeat }: Launched) -> HttpResponse {
     let status = if is_repeat { StatusCode::OK } else { StatusCode::CREATED };
     HttpResponse::build(status).insert_header((header::LOCATION, format!("/api/v1/runs/{}", run.id))).json(run)
@@ -77,6 +84,11 @@ async fn show(app: Data<App>, id: Path<RunId>) -> Result<Json<Run>, Problem> {
     app.run(*id).await.map(Json)
 }
 
-async fn set_pace(app: Data<App>, visitor: Visitor, id: Path<RunId>, pace: Json<Pace>) -> Result<Json<Run>, Problem> {
-    control::set_pace(&app, &visitor, *id, *pace).await.map(Json)
+async fn set_pace(
+    app: Data<App>,
+    auth: Authentication,
+    id: Path<RunId>,
+    pace: Json<Pace>,
+) -> Result<Json<Run>, Problem> {
+    control::set_pace(&app, &auth, *id, *pace).await.map(Json)
 }

@@ -1,26 +1,26 @@
-//! What belongs to no job or run.
+//! The endpoints that are not about a job or a run.
 
 use actix_web::web::{Data, Json, Query};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
 
-use super::{Operation, listing, openapi};
+use super::listing::listing;
 use crate::accounts::{Role, User};
 use crate::store::audit_log::AuditEntry;
 use crate::web::input::Paging;
+use crate::web::operation::Operation;
 use crate::web::queries::AuditQuery;
-use crate::web::{App, Problem, Route, Visitor};
+use crate::web::{App, Authentication, Problem, Route};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::get("/api/v1/openapi.json", Role::Viewer, async || Json(openapi::document()))
-            .documented(Operation::new::<Value>("getOpenApi", "This document")),
-        Route::get("/api/v1/me", Role::Viewer, async |visitor: Visitor| Json(visitor.user))
-            .documented(Operation::new::<User>("getMe", "Whom the token stands for")),
-        Route::get("/api/v1/users", Role::Admin, users).documented(Operation::new::<Users>("listUsers", "Every user")),
+        Route::get("/api/v1/me", Role::Viewer, async |auth: Authentication| Json(auth.user))
+            .documented(Operation::new::<User>("getMe", "Get the user that the token belongs to")),
+        Route::get("/api/v1/users", Role::Admin, users).documented(Operation::new::<Users>("listUsers", "List users")),
         Route::get("/api/v1/audit-log", Role::Viewer, audit_log).documented(
-            Operation::new::<AuditLog>("listAuditLog", "Who did what").query::<AuditQuery>().query::<Paging>(),
+            Operation::new::<AuditLog>("listAuditLog", "List audit log entries")
+                .query::<AuditQuery>()
+                .query::<Paging>(),
         ),
     ]
 }
@@ -31,7 +31,7 @@ struct Users {
 }
 
 async fn users(app: Data<App>) -> Result<Json<Users>, Problem> {
-    Ok(Json(Users { users: app.store.users().await? }))
+    Ok(Json(Users { users: app.store.users().list().await? }))
 }
 
 listing!(AuditLog, entries: AuditEntry);

@@ -3,23 +3,24 @@ use actix_web::web::{Data, Json, Path, Query};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Operation, listing};
+use super::listing::listing;
 use crate::accounts::Role;
 use crate::config::Mode;
 use crate::store::validations::Validation;
 use crate::web::actions::validate::{Validated, validate};
 use crate::web::input::Paging;
-use crate::web::{App, Problem, Route, Visitor};
+use crate::web::operation::Operation;
+use crate::web::{App, Authentication, Problem, Route};
 
 pub fn routes() -> Vec<Route> {
     vec![
         Route::post("/api/v1/jobs/{job}/validations", Role::Operator, run).documented(
-            Operation::new::<Validated>("validateJob", "Check a job against both servers").takes::<NewValidation>(),
+            Operation::new::<Validated>("validateJob", "Check a job against both servers").body::<NewValidation>(),
         ),
         Route::get("/api/v1/jobs/{job}/validations", Role::Viewer, list)
-            .documented(Operation::new::<Validations>("listValidations", "A job's validations").query::<Paging>()),
+            .documented(Operation::new::<Validations>("listValidations", "List a job's validations").query::<Paging>()),
         Route::get("/api/v1/validations/{id}", Role::Viewer, show)
-            .documented(Operation::new::<Validated>("getValidation", "A validation with its findings")),
+            .documented(Operation::new::<Validated>("getValidation", "Get a validation with its findings")),
     ]
 }
 
@@ -31,18 +32,18 @@ struct NewValidation {
 
 async fn run(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     name: Path<String>,
     body: Json<NewValidation>,
 ) -> Result<(Json<Validated>, StatusCode), Problem> {
     let config = app.config();
-    Ok((Json(validate(&app, &visitor, &config, config.job(&name)?, body.mode).await?), StatusCode::CREATED))
+    Ok((Json(validate(&app, &auth, &config, config.job(&name)?, body.mode).await?), StatusCode::CREATED))
 }
 
 listing!(Validations, validations: Validation);
 
 async fn list(app: Data<App>, name: Path<String>, paging: Query<Paging>) -> Result<Json<Validations>, Problem> {
-    Ok(Validations::of(app.store.validations(&app.config().job(&name)?.name, paging.slice()).await?))
+    Ok(Validations::of(app.store.validations().list(&app.config().job(&name)?.name, paging.slice()).await?))
 }
 
 async fn show(app: Data<App>, id: Path<i64>) -> Result<Json<Validated>, Problem> {

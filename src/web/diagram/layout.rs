@@ -1,23 +1,23 @@
-//! Gives each box its place. All text is monospaced, so its width is known without a browser.
+//! Computes the position of each box. All text is monospaced, so its width is known without a browser.
 
 use super::tree::Entry;
 
 const MARGIN: usize = 2;
 const PADDING: usize = 11;
-/// Between two texts in a box, and from a parent to the trunk that its children's lines leave from.
+/// The space between two texts in a box, and between a parent and the vertical line that its children branch from.
 const GAP: usize = 16;
-/// What a line needs beside its label.
+/// The length that a line needs in addition to its label.
 const LINE_ENDS: usize = 26;
-/// A wider tree would have to shrink past reading.
-pub const WIDEST: usize = 1280;
-const TALLEST_TREE: usize = 900;
+/// A wider tree would be scaled down until it is unreadable.
+pub const MAX_WIDTH: usize = 1280;
+const MAX_TREE_HEIGHT: usize = 900;
 
 pub struct Layout {
     pub width: usize,
     pub height: usize,
     pub box_height: usize,
     pub boxes: Vec<Placed>,
-    /// In an outline, where the columns of keys, order and figures lie.
+    /// The positions of the text columns. Only an outline has them.
     pub columns: Option<Columns>,
 }
 
@@ -39,16 +39,20 @@ pub struct Columns {
 /// A small job reads best as a tree, and a large one as an outline.
 pub fn place(entries: Vec<Entry>) -> Layout {
     let tree = tree(entries.clone());
-    if tree.width <= WIDEST && tree.height <= TALLEST_TREE { tree } else { outline(entries) }
+    if tree.width <= MAX_WIDTH && tree.height <= MAX_TREE_HEIGHT { tree } else { outline(entries) }
 }
 
-/// Left to right, with boxes of two lines. A first child shares its parent's row.
+/// Lays out two-line boxes from left to right. A first child shares its parent's row.
 fn tree(entries: Vec<Entry>) -> Layout {
     const HEIGHT: usize = 46;
     let box_widths = widest_by_depth(&entries, |entry| {
-        (large(&entry.name) + small(&entry.figure)).max(small(&entry.key) + small(&entry.order)) + GAP + 2 * PADDING
+        (large_text_width(&entry.name) + small_text_width(&entry.figure))
+            .max(small_text_width(&entry.key) + small_text_width(&entry.order))
+            + GAP
+            + 2 * PADDING
     });
-    let line_widths = widest_by_depth(&entries, |entry| small(&entry.link).max(small(&entry.kind)) + LINE_ENDS);
+    let line_widths =
+        widest_by_depth(&entries, |entry| small_text_width(&entry.link).max(small_text_width(&entry.kind)) + LINE_ENDS);
     let (mut boxes, mut y) = (Vec::<Placed>::new(), MARGIN);
     for entry in entries {
         let (mut x, mut line) = (MARGIN, String::new());
@@ -68,16 +72,19 @@ fn tree(entries: Vec<Entry>) -> Layout {
     Layout { width, height: y + HEIGHT + MARGIN, box_height: HEIGHT, boxes, columns: None }
 }
 
-/// Top to bottom, with boxes of one line that all end at the same edge. A level costs a line's width, not a box's.
+/// Lays out one-line boxes from top to bottom, all ending at the same edge. Each level is indented by only the width
+/// of a connecting line, so deep jobs stay narrow.
 fn outline(entries: Vec<Entry>) -> Layout {
     const HEIGHT: usize = 28;
-    let widest = |text: fn(&Entry) -> &String| entries.iter().map(|entry| small(text(entry))).max().unwrap_or(0);
+    let widest =
+        |text: fn(&Entry) -> &String| entries.iter().map(|entry| small_text_width(text(entry))).max().unwrap_or(0);
     let order = PADDING + widest(|entry| &entry.figure) + GAP + widest(|entry| &entry.order);
     let columns = Columns { order, key: order + GAP + widest(|entry| &entry.key) };
     // Siblings line up; one long label does not push other branches aside.
     let mut line_widths = vec![0; entries.len()];
     for (entry, parent) in entries.iter().filter_map(|entry| Some((entry, entry.parent?))) {
-        line_widths[parent] = line_widths[parent].max(small(&entry.link) + small(&entry.kind) + 8 + LINE_ENDS);
+        line_widths[parent] =
+            line_widths[parent].max(small_text_width(&entry.link) + small_text_width(&entry.kind) + 8 + LINE_ENDS);
     }
     let mut boxes = Vec::<Placed>::new();
     for entry in entries {
@@ -89,7 +96,8 @@ fn outline(entries: Vec<Entry>) -> Layout {
         }
         boxes.push(Placed { x, y, width: 0, line, entry });
     }
-    let names_end = boxes.iter().map(|placed| placed.x + PADDING + large(&placed.entry.name)).max().unwrap_or(0);
+    let names_end =
+        boxes.iter().map(|placed| placed.x + PADDING + large_text_width(&placed.entry.name)).max().unwrap_or(0);
     let edge = names_end + GAP + columns.key;
     boxes.iter_mut().for_each(|placed| placed.width = edge - placed.x);
     let height = boxes.last().map_or(0, |last| last.y) + HEIGHT + MARGIN;
@@ -104,17 +112,17 @@ fn widest_by_depth(entries: &[Entry], width: impl Fn(&Entry) -> usize) -> Vec<us
     widths
 }
 
-/// Down, round a corner, and to the right.
+/// An SVG path that goes down, turns a rounded corner, and goes right.
 fn elbow(from: (usize, usize), to: (usize, usize)) -> String {
     format!("M{} {} V{} q0 6 6 6 H{}", from.0, from.1, to.1 - 6, to.0)
 }
 
 /// The width of text at 13 px, in a font whose letters are at most 0.61 as wide as they are high.
-fn large(text: &str) -> usize {
+fn large_text_width(text: &str) -> usize {
     (text.chars().count() * 13 * 61).div_ceil(100)
 }
 
-/// The same at 11 px.
-fn small(text: &str) -> usize {
+/// The width of text at 11 px.
+fn small_text_width(text: &str) -> usize {
     (text.chars().count() * 11 * 61).div_ceil(100)
 }

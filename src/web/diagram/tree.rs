@@ -1,26 +1,26 @@
-//! Unfolds the graph into a tree, and words each box and line.
+//! Unfolds the graph into a tree, and writes the labels of each box and line.
 
 use std::collections::VecDeque;
 
 use itertools::Itertools;
 
-use super::Marks;
-use crate::config::Action;
+use super::Annotations;
+use crate::config::{Action, Mode};
 use crate::graph::{Edge, Graph, ROOT, TableId};
-use crate::wording::with_noun;
+use crate::wording::pluralize;
 
 /// One box, with the line that leads to it.
 #[derive(Debug, Clone, Default)]
 pub struct Entry {
     pub table: TableId,
-    /// The place of its parent's entry.
+    /// The index of its parent's entry.
     pub parent: Option<usize>,
     pub depth: usize,
     pub name: String,
-    /// The table is drawn in full elsewhere.
-    pub is_stand_in: bool,
+    /// Whether this box only refers to a table that is drawn in full elsewhere.
+    pub is_reference: bool,
     pub fails: bool,
-    /// Its rows, or its failures.
+    /// The table's number of rows, or of failed checks.
     pub figure: String,
     pub key: String,
     pub order: String,
@@ -31,8 +31,8 @@ pub struct Entry {
 }
 
 /// Every box, parents before their children, in the order of the config file.
-pub fn unfold(graph: &Graph, marks: &Marks) -> Vec<Entry> {
-    let homes = homes(graph);
+pub fn unfold(graph: &Graph, annotations: &Annotations) -> Vec<Entry> {
+    let primary_edges = primary_edges(graph);
     let order: Vec<TableId> = graph.copy_order().collect();
     let mut entries: Vec<Entry> = Vec::new();
     let mut pending: Vec<(Option<usize>, Option<usize>)> = vec![(None, None)];
@@ -44,12 +44,12 @@ pub fn unfold(graph: &Graph, marks: &Marks) -> Vec<Entry> {
         if let Some(edge) = edge {
             label_line(&mut entry, graph, edge);
         }
-        if via == homes[table] {
-            label_box(&mut entry, graph, marks, &order);
+        if via == primary_edges[table] {
+            label_box(&mut entry, graph, annotations, &order);
             let children = graph.edges.iter().positions(|edge| edge.parent == table);
             pending.extend(children.rev().map(|via| (Some(entries.len()), Some(via))));
         } else {
-            entry.is_stand_in = true;
+            entry.is_reference = true;
             entry.key =
                 if edge.is_some_and(|edge| edge.parent == table) { "refers to itself" } else { "same table" }.into();
         }
@@ -58,39 +58,65 @@ pub fn unfold(graph: &Graph, marks: &Marks) -> Vec<Entry> {
     entries
 }
 
-/// For each table, the edge at which it is drawn in full: the one nearest the root, and one that moves it if any does.
-fn homes(graph: &Graph) -> Vec<Option<usize>> {
-    let mut homes = vec![None; graph.tables.len()];
+/// Returns, for each table, the edge at which it is drawn in full: the nearest to the root, preferring `move` edges.
+fn primary_edges(graph: &Graph) -> Vec<Option<usize>> {
+    let mut primary_edges = vec![None; graph.tables.len()];
     let mut reached = vec![ROOT];
     for moving_only in [true, false] {
         let mut pending: VecDeque<TableId> = reached.iter().copied().collect();
         while let Some(parent) = pending.pop_front() {
             for (index, edge) in graph.edges.iter().enumerate().filter(|(_, edge)| edge.parent == parent) {
-                if edge.child != ROOT && homes[edge.child].is_none() && (edge.action == Action::Move || !moving_only) {
-                    homes[edge.child] = Some(index);
+                if edge.child != ROOT
+                    && primary_edges[edge.child].is_none()
+                    && (edge.action == Action::Move || !moving_only)
+                {
+                    primary_edges[edge.child] = Some(index);
                     reached.push(edge.child);
                     pending.push_back(edge.child);
                 }
             }
         }
     }
-    homes
+    primary_edges
 }
 
-fn label_box(entry: &mut Entry, graph: &Graph, marks: &Marks, order: &[TableId]) {
+fn label_box(entry: &mut Entry, graph: &Graph, annotations: &Annotations, order: &[TableId]) {
     entry.key = graph.tables[entry.table].primary_key.join(", ");
     entry.order = match order.iter().position(|&table| table == entry.table) {
-        Some(place) => format!("copy {} · delete {}", place + 1, order.len() - place),
-        None => "stays".to_owned(),
+        Some(index) => describe_order(index, order.len(), annotations.mode),
+        None => "not moved".to_owned(),
     };
-    entry.figure = match (marks.failures.get(&entry.name), marks.rows.get(&entry.name)) {
+    entry.figure = match (annotations.failures.get(&entry.name), annotations.rows.get(&entry.name)) {
         (Some(&failures), _) => {
             entry.fails = true;
-            with_noun(failures as u64, "failure")
+            pluralize(failures as u64, "error")
         }
-        (None, Some(&rows)) => with_noun(rows, "row"),
+        (None, Some(&rows)) => pluralize(rows, "row"),
         (None, None) => String::new(),
     };
+}
+
+/// For example, "copied first, deleted last". `index` is the table's position in the copy order of `count` tables.
+fn describe_order(index: usize, count: usize, mode: Option<Mode>) -> String {
+    if count == 1 {
+        return String::new();
+    }
+    let copied = mode.is_none_or(Mode::copies).then(|| format!("copied {}", ordinal(index + 1, count)));
+    let deleted = mode.is_none_or(Mode::deletes).then(|| format!("deleted {}", ordinal(count - index, count)));
+    copied.into_iter().chain(deleted).join(", ")
+}
+
+fn ordinal(number: usize, count: usize) -> String {
+    let suffix = match (number % 100, number % 10) {
+        _ if number == 1 => return "first".to_owned(),
+        _ if number == count => return "last".to_owned(),
+        (11..=13, _) => "th",
+        (_, 1) => "st",
+        (_, 2) => "nd",
+        (_, 3) => "rd",
+        _ => "th",
+    };
+    format!("{number}{suffix}")
 }
 
 fn label_line(entry: &mut Entry, graph: &Graph, edge: &Edge) {

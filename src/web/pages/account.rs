@@ -1,4 +1,4 @@
-//! The visitor's own password, sessions and tokens.
+//! The signed-in user's own password, sessions and tokens.
 
 use actix_web::web::{Data, Form, Path};
 use actix_web::{HttpRequest, HttpResponse};
@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::sign_in;
 use crate::accounts::Role;
-use crate::store::credentials::Credential;
-use crate::web::{App, Frame, Problem, Route, Visitor, client, filters, input, reply};
+use crate::store::accounts::Credential;
+use crate::web::{App, Authentication, PageContext, Problem, Route, client, filters, input, reply};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -23,12 +23,12 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "account/own.html")]
 struct AccountPage {
-    frame: Frame,
+    context: PageContext,
     credentials: Vec<Credential>,
 }
 
-async fn show(app: Data<App>, frame: Frame) -> Result<AccountPage, Problem> {
-    Ok(AccountPage { credentials: app.store.credentials(Some(frame.visitor.user.id)).await?, frame })
+async fn show(app: Data<App>, context: PageContext) -> Result<AccountPage, Problem> {
+    Ok(AccountPage { credentials: app.store.credentials().list(Some(context.auth.user.id)).await?, context })
 }
 
 #[derive(Deserialize)]
@@ -40,12 +40,13 @@ struct PasswordChange {
 async fn change_password(
     app: Data<App>,
     request: HttpRequest,
-    visitor: Visitor,
+    auth: Authentication,
     form: Form<PasswordChange>,
 ) -> Result<HttpResponse, Problem> {
-    let user = app.accounts.check_password(&visitor.user.name, &form.current, &client::address(&request)).await?;
-    app.accounts.set_password(&visitor.actor(), &user.name, &form.password).await?;
-    sign_in::enter(&request, &user, reply::go_to_saying("/account", "Your password has been changed.")).await
+    let user = app.accounts.check_password(&auth.user.name, &form.current, &client::address(&request)).await?;
+    app.accounts.set_password(&auth.actor(), &user.name, &form.password).await?;
+    sign_in::start_session(&request, &user, reply::redirect_with_notice("/account", "Your password has been changed."))
+        .await
 }
 
 #[derive(Deserialize)]
@@ -61,12 +62,12 @@ struct TokenReply {
     token: String,
 }
 
-async fn add_token(app: Data<App>, visitor: Visitor, form: Form<NewToken>) -> Result<TokenReply, Problem> {
-    let token = app.accounts.add_token(&visitor.actor(), &visitor.user.name, form.label.trim(), form.days).await?;
+async fn add_token(app: Data<App>, auth: Authentication, form: Form<NewToken>) -> Result<TokenReply, Problem> {
+    let token = app.accounts.add_token(&auth.actor(), &auth.user.name, form.label.trim(), form.days).await?;
     Ok(TokenReply { token: token.expose().to_owned() })
 }
 
-async fn revoke(app: Data<App>, visitor: Visitor, id: Path<i64>) -> Result<HttpResponse, Problem> {
-    app.accounts.revoke(&visitor.actor(), *id, Some(&visitor.user)).await?;
-    Ok(reply::go_to_saying("/account", "It has been revoked."))
+async fn revoke(app: Data<App>, auth: Authentication, id: Path<i64>) -> Result<HttpResponse, Problem> {
+    app.accounts.revoke(&auth.actor(), *id, Some(&auth.user)).await?;
+    Ok(reply::redirect_with_notice("/account", "The session or token has been revoked."))
 }

@@ -7,7 +7,7 @@ use crate::store::Page;
 use crate::store::audit_log::AuditEntry;
 use crate::web::input::Paging;
 use crate::web::queries::AuditQuery;
-use crate::web::{App, Frame, Problem, Route, filters, links};
+use crate::web::{App, PageContext, Problem, Route, filters, links};
 
 pub fn routes() -> Vec<Route> {
     vec![Route::get("/audit-log", Role::Viewer, list)]
@@ -16,7 +16,7 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "audit_log.html")]
 struct AuditLogPage {
-    frame: Frame,
+    context: PageContext,
     query: AuditQuery,
     actions: Vec<String>,
     page: Page<AuditEntry>,
@@ -24,12 +24,12 @@ struct AuditLogPage {
 
 async fn list(
     app: Data<App>,
-    frame: Frame,
+    context: PageContext,
     query: Query<AuditQuery>,
     paging: Query<Paging>,
 ) -> Result<AuditLogPage, Problem> {
     let page = query.read(&app.store, paging.slice()).await?;
-    Ok(AuditLogPage { frame, query: query.into_inner(), actions: app.store.logged_actions().await?, page })
+    Ok(AuditLogPage { context, query: query.into_inner(), actions: app.store.audit_log().actions().await?, page })
 }
 
 fn subject_url(entry: &AuditEntry) -> Option<String> {

@@ -1,4 +1,4 @@
-//! Every batch of a job or a run.
+//! The list of a job's or a run's batches, and the page of one batch.
 
 use actix_web::HttpResponse;
 use actix_web::web::{Data, Path, Query};
@@ -7,13 +7,13 @@ use askama_web::WebTemplate;
 use strum::VariantArray;
 
 use crate::accounts::Role;
-use crate::store::checkpoints::Checkpoint;
+use crate::store::ledger::Checkpoint;
 use crate::store::{BatchId, BatchState, Page, Run};
 use crate::web::input::Paging;
-use crate::web::owner::Owner;
+use crate::web::job_or_run::JobOrRun;
 use crate::web::queries::CheckpointQuery;
-use crate::web::standing::Tone;
-use crate::web::{App, Frame, Problem, Route, export, filters};
+use crate::web::run_status::Tone;
+use crate::web::{App, PageContext, Problem, Route, export, filters};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -28,38 +28,54 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "history/checkpoints.html")]
 struct CheckpointsPage {
-    frame: Frame,
-    owner: Owner,
+    context: PageContext,
+    job_or_run: JobOrRun,
     query: CheckpointQuery,
     page: Page<Checkpoint>,
 }
 
 async fn list(
     app: Data<App>,
-    frame: Frame,
-    owner: Owner,
+    context: PageContext,
+    job_or_run: JobOrRun,
     query: Query<CheckpointQuery>,
     paging: Query<Paging>,
 ) -> Result<CheckpointsPage, Problem> {
-    Ok(CheckpointsPage { page: query.read(&app.store, &owner, paging.slice()).await?, frame, owner, query: *query })
+    Ok(CheckpointsPage {
+        page: query.read(&app.store, &job_or_run, paging.slice()).await?,
+        context,
+        job_or_run,
+        query: *query,
+    })
 }
 
-async fn download(app: Data<App>, owner: Owner, query: Query<CheckpointQuery>) -> HttpResponse {
-    export::checkpoints(app, owner, *query)
+async fn download(app: Data<App>, job_or_run: JobOrRun, query: Query<CheckpointQuery>) -> HttpResponse {
+    export::checkpoints(app, job_or_run, *query)
 }
 
 #[derive(Template, WebTemplate)]
 #[template(path = "history/batch.html")]
 struct BatchPage {
-    frame: Frame,
+    context: PageContext,
     run: Run,
     batch: Checkpoint,
 }
 
-async fn show(app: Data<App>, frame: Frame, id: Path<BatchId>) -> Result<BatchPage, Problem> {
+async fn show(app: Data<App>, context: PageContext, id: Path<BatchId>) -> Result<BatchPage, Problem> {
     let batch =
-        app.store.checkpoint(*id).await?.ok_or_else(|| Problem::not_found(format!("there is no batch {id}")))?;
-    Ok(BatchPage { frame, run: app.run(batch.run_id).await?, batch })
+        app.store.checkpoints().get(*id).await?.ok_or_else(|| Problem::not_found(format!("there is no batch {id}")))?;
+    Ok(BatchPage { context, run: app.run(batch.run_id).await?, batch })
+}
+
+impl BatchState {
+    pub(in crate::web) fn label(self) -> &'static str {
+        match self {
+            Self::Discovered => "Discovered",
+            Self::Copied => "Copied",
+            Self::Completed => "Completed",
+            Self::Dropped => "Empty",
+        }
+    }
 }
 
 impl Checkpoint {

@@ -1,14 +1,14 @@
-//! The search box. Its answers take both servers, so they arrive after the page.
+//! The search page. A search queries both servers, so its results load after the page.
 
 use actix_web::web::{Data, Path, Query};
 use askama::Template;
 use askama_web::WebTemplate;
 
 use crate::accounts::Role;
-use crate::plan::{Family, Whereabouts};
+use crate::find::{RelatedRows, RowLocation};
 use crate::store::BatchState;
 use crate::web::actions::find::{self, FamilyQuery, Search};
-use crate::web::{App, Frame, Problem, Route, Visitor, filters};
+use crate::web::{App, Authentication, PageContext, Problem, Route, filters};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -21,44 +21,44 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "find/page.html")]
 struct FindPage {
-    frame: Frame,
+    context: PageContext,
     search: Search,
     jobs: Vec<String>,
 }
 
-async fn show(frame: Frame, search: Query<Search>) -> FindPage {
-    FindPage { jobs: frame.config.jobs.keys().cloned().collect(), frame, search: search.into_inner() }
+async fn show(context: PageContext, search: Query<Search>) -> FindPage {
+    FindPage { jobs: context.config.jobs.keys().cloned().collect(), context, search: search.into_inner() }
 }
 
 #[derive(Template, WebTemplate)]
-#[template(path = "find/_roots.html")]
-struct Roots {
-    frame: Frame,
-    found: Vec<Whereabouts>,
-    /// The jobs that know nothing of the key.
-    others: Vec<Whereabouts>,
+#[template(path = "find/_results.html")]
+struct SearchResults {
+    context: PageContext,
+    found: Vec<RowLocation>,
+    /// The jobs in which the key was not found.
+    others: Vec<RowLocation>,
 }
 
-async fn roots(app: Data<App>, frame: Frame, search: Query<Search>) -> Result<Roots, Problem> {
-    let is_known = |root: &Whereabouts| root.in_source || root.in_archive || !root.moves.is_empty();
+async fn roots(app: Data<App>, context: PageContext, search: Query<Search>) -> Result<SearchResults, Problem> {
+    let is_known = |root: &RowLocation| root.in_source || root.in_archive || !root.moves.is_empty();
     let (mut found, others): (Vec<_>, _) = find::roots(&app, &search).await?.into_iter().partition(is_known);
-    // Most numbers are a key of every table. The one that has moved is the one that is looked for.
+    // Most numbers are a key in every table. The user most likely wants a row that has been moved, so those come first.
     found.sort_by_key(|root| root.moves.is_empty());
-    Ok(Roots { frame, found, others })
+    Ok(SearchResults { context, found, others })
 }
 
 #[derive(Template, WebTemplate)]
 #[template(path = "find/_family.html")]
 struct FamilyPart {
-    family: Family,
+    family: RelatedRows,
     query: FamilyQuery,
 }
 
 async fn family(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     name: Path<String>,
     query: Query<FamilyQuery>,
 ) -> Result<FamilyPart, Problem> {
-    Ok(FamilyPart { family: find::family(&app, &visitor, &name, &query).await?, query: query.into_inner() })
+    Ok(FamilyPart { family: find::family(&app, &auth, &name, &query).await?, query: query.into_inner() })
 }

@@ -7,8 +7,8 @@ use askama_web::WebTemplate;
 use crate::accounts::Role;
 use crate::config::Job;
 use crate::graph::Graph;
-use crate::store::{Moment, Run};
-use crate::web::{App, Frame, Problem, Route, filters};
+use crate::store::{Run, UtcTime};
+use crate::web::{App, PageContext, Problem, Route, filters};
 
 pub fn routes() -> Vec<Route> {
     vec![Route::get("/jobs", Role::Viewer, list)]
@@ -17,21 +17,21 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "job/list.html")]
 struct JobsPage {
-    frame: Frame,
+    context: PageContext,
     latest: HashMap<String, Run>,
 }
 
-async fn list(app: Data<App>, frame: Frame) -> Result<JobsPage, Problem> {
-    Ok(JobsPage { frame, latest: app.store.latest_runs().await? })
+async fn list(app: Data<App>, context: PageContext) -> Result<JobsPage, Problem> {
+    Ok(JobsPage { context, latest: app.store.runs().latest_of_each_job().await? })
 }
 
 impl Job {
-    /// How many tables it takes rows from.
+    /// How many tables the job moves rows from.
     pub(in crate::web) fn table_count(&self) -> usize {
         Graph::new(self).copy_order().count()
     }
 
-    pub(in crate::web) fn next_due(&self) -> Option<Moment> {
-        self.schedule.as_ref()?.next_after(jiff::Timestamp::now()).map(Moment)
+    pub(in crate::web) fn next_due(&self) -> Option<UtcTime> {
+        self.schedule.as_ref()?.next_after(jiff::Timestamp::now()).map(UtcTime)
     }
 }

@@ -8,11 +8,12 @@ use serde::Deserialize;
 
 use crate::accounts::{Role, random_secret};
 use crate::config::{Config, Job, Mode};
+use crate::plan;
 use crate::store::plans::Plan;
 use crate::store::{Run, RunOptions};
 use crate::web::actions::launch::{Launch, launch};
 use crate::web::queries::ModeQuery;
-use crate::web::{App, Frame, Problem, Route, Visitor, filters, input, reply};
+use crate::web::{App, Authentication, PageContext, Problem, Route, filters, input, reply};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -24,61 +25,62 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "launch/page.html")]
 struct LaunchPage {
-    frame: Frame,
+    context: PageContext,
     job: Job,
     mode: Mode,
-    /// The run that has the job now.
+    /// The job's active or queued run, if it has one.
     busy: Option<Run>,
-    /// How many approvals the review rule asks for.
+    /// How many approvals the review rule requires.
     approvals: u32,
     /// The job's plans in this mode that have not run.
     plans: Vec<Plan>,
-    /// Makes one run of a form that is sent twice.
+    /// An idempotency key, so that submitting the form twice starts one run.
     key: String,
 }
 
 async fn show(
     app: Data<App>,
-    frame: Frame,
+    context: PageContext,
     name: Path<String>,
     query: Query<ModeQuery>,
 ) -> Result<LaunchPage, Problem> {
-    let job = frame.config.job(&name)?.clone();
+    let job = context.config.job(&name)?.clone();
     let mode = query.mode()?;
-    let approvals = app.store.plan_demand(&frame.config, &job, mode).await?.approvals;
-    let mut plans = crate::plan::pending(&app.store, &frame.config).await?;
+    let approvals = plan::plan_requirement(&app.store, &context.config, &job, mode).await?.approvals;
+    let mut plans = plan::pending(&app.store, &context.config).await?;
     plans.retain(|plan| plan.job == job.name && plan.mode == mode);
     Ok(LaunchPage {
         approvals,
         plans,
-        busy: app.store.busy_run(&job.name).await?,
-        frame,
+        busy: app.store.runs().active_or_queued(&job.name).await?,
+        context,
         job,
         mode,
         key: random_secret(),
     })
 }
 
-/// What every form that starts a run sends.
+/// The fields of the forms that start a run or a restore.
 #[derive(Deserialize)]
-pub struct Confirmed {
+pub struct LaunchForm {
     pub key: String,
-    /// Of the job, its source and its archive as the page showed them.
+    /// A hash of the job, its source and its archive as the page showed them.
     fingerprint: String,
     #[serde(default)]
     confirmation: String,
     #[serde(default)]
     pub force_triggers: bool,
-    /// For a restore.
+    /// Only a restore uses this.
     #[serde(default)]
     pub accept_changed: bool,
 }
 
-impl Confirmed {
+impl LaunchForm {
     pub fn check(&self, config: &Config, job: &Job, mode: Mode) -> Result<(), Problem> {
         if self.fingerprint != config.fingerprint(job) {
             return Err(Problem::conflict(
-                "the job, its source, its archive or its verification was edited after this page was opened: reload it, and look again",
+                "the job, its source, its archive or its verification was edited after this page was opened. \
+                 Reload the page, and check the details again",
             ));
         }
         if mode.deletes() { input::confirm(&self.confirmation, &job.name) } else { Ok(()) }
@@ -87,17 +89,17 @@ impl Confirmed {
 
 async fn start(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     name: Path<String>,
     query: Query<ModeQuery>,
-    form: Form<Confirmed>,
+    form: Form<LaunchForm>,
 ) -> Result<HttpResponse, Problem> {
     let config = app.config();
     let job = config.job(&name)?;
     let mode = query.mode()?;
     form.check(&config, job, mode)?;
     let options = RunOptions { force_triggers: form.force_triggers, ..RunOptions::default() };
-    let wish = Launch { mode, options, plan_id: None, key: Some(&form.key) };
-    let launched = launch(&app, &visitor, &config, job, wish).await?;
-    Ok(reply::go_to(&format!("/runs/{}", launched.run.id)))
+    let new_run = Launch { mode, options, plan_id: None, key: Some(&form.key) };
+    let launched = launch(&app, &auth, &config, job, new_run).await?;
+    Ok(reply::redirect(&format!("/runs/{}", launched.run.id)))
 }

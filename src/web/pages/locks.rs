@@ -1,4 +1,4 @@
-//! Who holds each job, and the way to clear a stale lock.
+//! The list of locks, and the page that clears a stale one.
 
 use std::time::Duration;
 
@@ -9,11 +9,12 @@ use askama_web::WebTemplate;
 use serde::Deserialize;
 
 use crate::accounts::Role;
-use crate::store::locks::Holder;
+use crate::locks::LockHolder;
 use crate::store::{Run, RunState};
-use crate::web::actions::unlock::{self, Blockage};
-use crate::web::live::{self, Snapshot};
-use crate::web::{App, Frame, Problem, Route, Visitor, filters, input, reply};
+use crate::web::actions::unlock::{self, JobBlocker};
+use crate::web::live;
+use crate::web::topics::Snapshot;
+use crate::web::{App, Authentication, PageContext, Problem, Route, filters, input, reply};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -28,7 +29,7 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "locks/page.html")]
 struct LocksPage {
-    frame: Frame,
+    context: PageContext,
     live: Snapshot,
 }
 
@@ -40,62 +41,65 @@ struct Runs {
 }
 
 async fn snapshot(app: &App, is_admin: bool) -> Result<Snapshot, Problem> {
-    let mut runs = app.store.unended_runs().await?;
+    let mut runs = app.store.runs().unended().await?;
     runs.retain(|run| run.state != RunState::Queued);
     let mut snapshot = Snapshot::default();
     snapshot.set("runs", Runs { runs, is_admin })?;
     Ok(snapshot)
 }
 
-async fn list(app: Data<App>, frame: Frame) -> Result<LocksPage, Problem> {
-    Ok(LocksPage { live: snapshot(&app, frame.is_admin()).await?, frame })
+async fn list(app: Data<App>, context: PageContext) -> Result<LocksPage, Problem> {
+    Ok(LocksPage { live: snapshot(&app, context.is_admin()).await?, context })
 }
 
-async fn stream(app: Data<App>, visitor: Visitor) -> impl Responder {
-    let is_admin = visitor.is(Role::Admin);
+async fn stream(app: Data<App>, auth: Authentication) -> impl Responder {
+    let is_admin = auth.has_role(Role::Admin);
     let topic = format!("locks {is_admin}");
-    live::stream(app.clone(), visitor, topic, Duration::from_secs(1), async move || snapshot(&app, is_admin).await)
+    live::stream(app.clone(), auth, topic, Duration::from_secs(1), async move || snapshot(&app, is_admin).await)
 }
 
-/// Holders that the tracking tables do not know. Finding them takes both servers, so they come after the page.
+/// Lock holders that are not in the tracking tables. Finding them queries both servers, so they load after the page.
 #[derive(Template, WebTemplate)]
-#[template(path = "locks/_others.html")]
-struct Others {
-    frame: Frame,
-    holders: Vec<Holder>,
+#[template(path = "locks/_other_holders.html")]
+struct OtherHolders {
+    context: PageContext,
+    holders: Vec<LockHolder>,
 }
 
-async fn others(app: Data<App>, frame: Frame) -> Result<Others, Problem> {
+async fn others(app: Data<App>, context: PageContext) -> Result<OtherHolders, Problem> {
     let mut holders = unlock::holders(&app).await?;
     holders.retain(|holder| holder.run.is_none());
-    Ok(Others { frame, holders })
+    Ok(OtherHolders { context, holders })
 }
 
 #[derive(Template, WebTemplate)]
 #[template(path = "locks/clear.html")]
 struct ClearPage {
-    frame: Frame,
+    context: PageContext,
     name: String,
-    blockage: Option<Blockage>,
+    blocker: Option<JobBlocker>,
 }
 
-async fn confirm(app: Data<App>, frame: Frame, name: Path<String>) -> Result<ClearPage, Problem> {
-    Ok(ClearPage { blockage: Blockage::find(&app, &frame.config, &name).await?, frame, name: name.into_inner() })
+async fn confirm(app: Data<App>, context: PageContext, name: Path<String>) -> Result<ClearPage, Problem> {
+    Ok(ClearPage { blocker: JobBlocker::find(&app, &context.config, &name).await?, context, name: name.into_inner() })
 }
 
 #[derive(Deserialize)]
-struct Clear {
+struct ClearForm {
     seen: String,
     confirmation: String,
 }
 
 async fn clear(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     name: Path<String>,
-    form: Form<Clear>,
+    form: Form<ClearForm>,
 ) -> Result<HttpResponse, Problem> {
     input::confirm(&form.confirmation, &name)?;
-    unlock::clear(&app, &visitor, &name, &form.seen).await?;
-    Ok(reply::go_to_saying("/locks", &format!("{name} is free. Its next run carries on where this one ended.")))
+    unlock::clear(&app, &auth, &name, &form.seen).await?;
+    Ok(reply::redirect_with_notice(
+        "/locks",
+        &format!("Cleared the lock of {name}. Its next run resumes where this one stopped."),
+    ))
 }

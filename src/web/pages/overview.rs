@@ -1,4 +1,4 @@
-//! What needs a person, then what is running, what is due and what has ended.
+//! The overview: what needs attention, then active, scheduled and finished runs.
 
 use std::time::Duration;
 
@@ -12,12 +12,13 @@ use crate::accounts::Role;
 use crate::config::{Config, Mode};
 use crate::mysql::Endpoint;
 use crate::store::plans::{Plan, PlanState};
-use crate::store::run_history::RunFilter;
-use crate::store::{Moment, Origin, Run, RunState, Slice};
-use crate::web::live::{self, Snapshot};
-use crate::web::standing::Tone;
-use crate::web::{App, Frame, Problem, Route, Visitor, filters, source_health};
-use crate::wording::with_noun;
+use crate::store::runs::RunFilter;
+use crate::store::{Origin, PageRequest, Run, RunState, UtcTime};
+use crate::web::live;
+use crate::web::run_status::Tone;
+use crate::web::topics::Snapshot;
+use crate::web::{App, Authentication, PageContext, Problem, Route, filters};
+use crate::wording::pluralize;
 
 const RECENT_RESULTS: usize = 10;
 const NEXT_SCHEDULED: usize = 5;
@@ -29,18 +30,16 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "overview/page.html")]
 struct OverviewPage {
-    frame: Frame,
+    context: PageContext,
     live: Snapshot,
 }
 
-async fn show(app: Data<App>, frame: Frame) -> Result<OverviewPage, Problem> {
-    Ok(OverviewPage { frame, live: snapshot(&app).await? })
+async fn show(app: Data<App>, context: PageContext) -> Result<OverviewPage, Problem> {
+    Ok(OverviewPage { context, live: snapshot(&app).await? })
 }
 
-async fn stream(app: Data<App>, visitor: Visitor) -> impl Responder {
-    live::stream(app.clone(), visitor, "overview".to_owned(), Duration::from_secs(1), async move || {
-        snapshot(&app).await
-    })
+async fn stream(app: Data<App>, auth: Authentication) -> impl Responder {
+    live::stream(app.clone(), auth, "overview".to_owned(), Duration::from_secs(1), async move || snapshot(&app).await)
 }
 
 #[derive(Template)]
@@ -50,38 +49,39 @@ struct Parts {
     source: Endpoint,
     attention: Vec<Attention>,
     active: Vec<Run>,
-    scheduled: Vec<Due>,
+    scheduled: Vec<ScheduledRun>,
     runs: Vec<Run>,
 }
 
-/// Something that will not get better until a person acts.
+/// A problem or a plan that needs someone to act.
 struct Attention {
     tone: Tone,
-    word: &'static str,
+    label: &'static str,
     title: String,
     text: String,
-    /// Where to go, and the button's label.
+    /// The target of the item's button, whose label is `action`.
     url: String,
     action: &'static str,
 }
 
-struct Due {
+struct ScheduledRun {
     job: String,
     mode: Mode,
-    at: Moment,
+    at: UtcTime,
 }
 
 async fn snapshot(app: &Data<App>) -> Result<Snapshot, Problem> {
     let config = app.config();
-    let (silent, active): (Vec<_>, Vec<_>) = app.store.unended_runs().await?.into_iter().partition(Run::is_stale);
-    let mut runs = app.store.runs(RunFilter::default(), Slice::newest(RECENT_RESULTS + active.len())).await?.items;
+    let (stale, active): (Vec<_>, Vec<_>) = app.store.runs().unended().await?.into_iter().partition(Run::is_stale);
+    let mut runs =
+        app.store.runs().list(RunFilter::default(), PageRequest::newest(RECENT_RESULTS + active.len())).await?.items;
     runs.retain(|run| run.state.has_ended());
 
-    let latest = app.store.latest_runs().await?;
+    let latest = app.store.runs().latest_of_each_job().await?;
     let failed = config.jobs.keys().filter_map(|job| latest.get(job)).filter(|run| ended_badly(run));
-    let mut attention = Vec::from_iter(source_health::trouble(app).map(Attention::to_source));
-    attention.extend(failed.chain(&silent).map(Attention::to_run));
-    attention.extend(crate::plan::pending(&app.store, &config).await?.iter().filter_map(Attention::to_plan));
+    let mut attention = Vec::from_iter(app.source_error().map(Attention::for_source));
+    attention.extend(failed.chain(&stale).map(Attention::for_run));
+    attention.extend(crate::plan::pending(&app.store, &config).await?.iter().filter_map(Attention::for_plan));
 
     let parts = Parts {
         has_jobs: !config.jobs.is_empty(),
@@ -104,39 +104,40 @@ fn ended_badly(run: &Run) -> bool {
 }
 
 impl Attention {
-    /// A schedule runs its own plan once that is approved.
-    fn to_plan(plan: &Plan) -> Option<Self> {
+    /// An approved plan from a schedule needs no attention, because it runs automatically.
+    fn for_plan(plan: &Plan) -> Option<Self> {
         let action = match plan.state {
             _ if plan.awaits_review() => "Review",
             PlanState::Approved if plan.origin != Origin::Schedule => "Open the plan",
             _ => return None,
         };
-        let (standing, rows) = (plan.standing(), with_noun(plan.rows, "row"));
+        let (status, rows) = (plan.status(), pluralize(plan.rows, "row"));
         let stage = if plan.awaits_review() { "is awaiting review" } else { "is ready to run" };
         let title = format!("Plan {} of {} {stage}", plan.id, plan.job);
-        let text = format!("{} of {rows}, proposed by {}. {}", plan.mode, plan.author, standing.headline);
-        Some(Self { tone: standing.tone, word: standing.word, title, text, url: format!("/plans/{}", plan.id), action })
+        let text = format!("{} of {rows}, proposed by {}. {}", plan.mode, plan.author, status.headline);
+        Some(Self { tone: status.tone, label: status.label, title, text, url: format!("/plans/{}", plan.id), action })
     }
 
-    fn to_source(error: String) -> Self {
+    fn for_source(error: String) -> Self {
         let title = "The source is not answering".to_owned();
-        Self { tone: Tone::Warn, word: "Down", title, text: error, url: "/runs".to_owned(), action: "See the runs" }
+        Self { tone: Tone::Warn, label: "Down", title, text: error, url: "/runs".to_owned(), action: "See the runs" }
     }
 
-    fn to_run(run: &Run) -> Self {
-        let standing = run.standing();
+    fn for_run(run: &Run) -> Self {
+        let status = run.status();
         let (url, action) = match run.is_stale() {
             true => ("/locks".to_owned(), "See the lock"),
             false => (format!("/runs/{}", run.id), "Open the run"),
         };
         let title = format!("Run {} of {}", run.id, run.job);
-        Self { tone: standing.tone, word: standing.word, title, text: standing.headline, url, action }
+        Self { tone: status.tone, label: status.label, title, text: status.headline, url, action }
     }
 }
 
-fn next_due(config: &Config) -> Vec<Due> {
+fn next_due(config: &Config) -> Vec<ScheduledRun> {
     let jobs = config.jobs.values();
-    let due = jobs
-        .filter_map(|job| Some(Due { job: job.name.clone(), mode: job.schedule.as_ref()?.mode, at: job.next_due()? }));
+    let due = jobs.filter_map(|job| {
+        Some(ScheduledRun { job: job.name.clone(), mode: job.schedule.as_ref()?.mode, at: job.next_due()? })
+    });
     due.sorted_by_key(|due| due.at).take(NEXT_SCHEDULED).collect()
 }

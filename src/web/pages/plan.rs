@@ -9,34 +9,35 @@ use askama_web::WebTemplate;
 use serde::Deserialize;
 
 use crate::accounts::{Role, random_secret};
-use crate::config::{Check, Mode};
+use crate::config::{Mode, VerificationLevel};
 use crate::graph::ROOT;
-use crate::plan::{Dossier, LEEWAY_PERCENT, Listing, Look, Record};
+use crate::plan::{KeyLookup, PlanDetails, Record, RefreshDepth};
 use crate::preflight::Report;
-use crate::store::plans::{Plan, PlanId, PlanState, RemarkKind};
-use crate::store::{Origin, Run, RunId};
+use crate::store::plans::{GROWTH_ALLOWED_PERCENT, Plan, PlanState, ReviewAction};
+use crate::store::{Origin, PlanId, Run, RunId};
 use crate::web::actions::plans;
 use crate::web::actions::validate::failures_by_table;
-use crate::web::diagram::{Diagram, Marks};
-use crate::web::live::{self, Snapshot};
-use crate::web::{App, Frame, Problem, Route, Visitor, filters, input, reply};
+use crate::web::diagram::{Annotations, Diagram};
+use crate::web::live;
+use crate::web::run_status::Status;
+use crate::web::topics::Snapshot;
+use crate::web::{App, Authentication, PageContext, Problem, Route, filters, input, reply};
 
-const PULSE: Duration = Duration::from_millis(250);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
 
 pub fn routes() -> Vec<Route> {
-    let say = |path, role: Role, kind| {
-        Route::post(path, role, move |app, visitor, id, form| remark(app, visitor, id, form, kind))
-    };
+    let remark_route =
+        |path, role: Role, kind| Route::post(path, role, move |app, auth, id, form| remark(app, auth, id, form, kind));
     vec![
         Route::get("/plans/{id}", Role::Viewer, show),
         Route::get("/plans/{id}/live", Role::Viewer, stream),
         Route::get("/plans/{id}/roots", Role::Viewer, look_up),
         Route::get("/plans/{id}/record", Role::Viewer, record),
-        say("/plans/{id}/comments", Role::Viewer, RemarkKind::Comment),
-        say("/plans/{id}/approve", Role::Reviewer, RemarkKind::Approval),
-        say("/plans/{id}/reject", Role::Reviewer, RemarkKind::Rejection),
-        say("/plans/{id}/withdraw", Role::Reviewer, RemarkKind::Withdrawal),
-        say("/plans/{id}/cancel", Role::Operator, RemarkKind::Cancellation),
+        remark_route("/plans/{id}/comments", Role::Viewer, ReviewAction::Comment),
+        remark_route("/plans/{id}/approve", Role::Reviewer, ReviewAction::Approval),
+        remark_route("/plans/{id}/reject", Role::Reviewer, ReviewAction::Rejection),
+        remark_route("/plans/{id}/withdraw", Role::Reviewer, ReviewAction::Withdrawal),
+        remark_route("/plans/{id}/cancel", Role::Operator, ReviewAction::Cancellation),
         Route::post("/plans/{id}/run", Role::Operator, run),
     ]
 }
@@ -44,79 +45,83 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "plan/page.html")]
 struct PlanPage {
-    frame: Frame,
-    dossier: Dossier,
+    context: PageContext,
+    details: PlanDetails,
     report: Report,
-    /// Once it is built.
+    /// `None` until the plan is built.
     diagram: Option<Diagram>,
-    /// While it is building, or a schedule's plan is open.
+    /// The page updates live while the plan is building, and while a schedule's plan is open.
     live: Snapshot,
-    starts_by_itself: bool,
-    /// The run that has the job now.
+    starts_on_approval: bool,
+    /// The job's active or queued run, if it has one.
     busy: Option<Run>,
-    /// Makes one run of a form that is sent twice.
+    /// An idempotency key, so that submitting the form twice starts one run.
     key: String,
 }
 
 impl PlanPage {
-    /// Why the visitor cannot make such a remark.
-    fn objection(&self, kind: RemarkKind) -> Option<String> {
-        self.dossier.plan.objection(&self.frame.visitor.user, kind).map(|objection| objection.to_string())
+    fn plan_status(&self) -> Status {
+        self.details.plan.status_given(self.busy.as_slice())
+    }
+
+    /// Returns why the user cannot take this review action, or `None` if they can.
+    fn why_not(&self, kind: ReviewAction) -> Option<String> {
+        self.details.plan.why_not(&self.context.auth.user, kind).map(|objection| objection.to_string())
     }
 
     fn may_cancel(&self) -> bool {
-        self.frame.can_operate() && self.objection(RemarkKind::Cancellation).is_none()
+        self.context.can_operate() && self.why_not(ReviewAction::Cancellation).is_none()
     }
 
-    /// A family is read with the job as it is now, from rows that a run may have taken.
+    /// Rows are read live, using the current job. That matches the plan only while it is open and no run has started.
     fn shows_families(&self) -> bool {
-        self.frame.can_operate() && self.dossier.plan.is_open()
+        self.context.can_operate() && self.details.plan.is_open()
     }
 
     fn path(&self, rest: &str) -> String {
-        format!("/plans/{}{rest}", self.dossier.plan.id)
+        format!("/plans/{}{rest}", self.details.plan.id)
     }
 
     fn live_path(&self) -> String {
-        let Seen { stage, run } = Seen::of(&self.dossier.plan);
+        let RenderedState { stage, run } = RenderedState::of(&self.details.plan);
         self.path(&format!("/live?stage={stage}&run={run}"))
     }
 
-    /// Whether its run may start at any moment.
-    fn is_imminent(&self) -> bool {
-        let plan = &self.dossier.plan;
-        plan.queued_run.is_some() || (self.starts_by_itself && plan.state == PlanState::Approved)
+    /// Whether the plan's run may start at any moment.
+    fn may_start_any_moment(&self) -> bool {
+        let plan = &self.details.plan;
+        plan.queued_run.is_some() || (self.starts_on_approval && plan.state == PlanState::Approved)
     }
 
     fn rows_before(&self, table: &str) -> Option<u64> {
-        self.dossier.since_last_plan.as_ref()?.rows.get(table).copied()
+        self.details.since_last_plan.as_ref()?.rows.get(table).copied()
     }
 }
 
-async fn show(app: Data<App>, frame: Frame, id: Path<PlanId>) -> Result<PlanPage, Problem> {
-    let dossier = plans::dossier(&app, *id).await?;
-    let (plan, report) = (&dossier.plan, Report { findings: dossier.contents.findings.clone() });
+async fn show(app: Data<App>, context: PageContext, id: Path<PlanId>) -> Result<PlanPage, Problem> {
+    let details = plans::details(&app, *id).await?;
+    let (plan, report) = (&details.plan, Report { findings: details.contents.findings.clone() });
     let rows = plan.tables.iter().map(|table| (table.table.clone(), table.rows)).collect();
-    let marks = Marks { rows, failures: failures_by_table(&report) };
-    let diagram = dossier.basis.as_ref().map(|_| Diagram::new(&dossier.contents.definition.graph(), &marks));
-    let (live, busy) = (snapshot(plan, &Seen::of(plan))?, app.store.busy_run(&plan.job).await?);
-    let starts_by_itself = app.config().jobs.get(&plan.job).is_some_and(|job| plan.starts_by_itself(job));
-    Ok(PlanPage { frame, dossier, report, diagram, live, starts_by_itself, busy, key: random_secret() })
+    let annotations = Annotations { rows, failures: failures_by_table(&report), mode: Some(plan.mode) };
+    let diagram = details.basis.as_ref().map(|_| Diagram::new(&details.contents.definition.graph(), &annotations));
+    let (live, busy) = (snapshot(plan, &RenderedState::of(plan))?, app.store.runs().active_or_queued(&plan.job).await?);
+    let starts_on_approval = app.config().jobs.get(&plan.job).is_some_and(|job| plan.starts_on_approval(job));
+    Ok(PlanPage { context, details, report, diagram, live, starts_on_approval, busy, key: random_secret() })
 }
 
-/// The plan as a page shows it. Forms cannot be streamed, so a page that is out of date is told to fetch itself.
+/// The state of the plan when its page was rendered. Forms cannot be streamed, so an outdated page is told to reload.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-struct Seen {
+struct RenderedState {
     stage: String,
-    /// 0 for none.
+    /// The plan's latest run, or 0 if it has none.
     run: RunId,
 }
 
-impl Seen {
+impl RenderedState {
     fn of(plan: &Plan) -> Self {
         let stage = format!("{}-{}-{}", plan.state, plan.approvals.len(), plan.queued_run.is_some());
-        Self { stage, run: plan.run_id.unwrap_or(0) }
+        Self { stage, run: plan.run_id.unwrap_or_default() }
     }
 }
 
@@ -125,29 +130,29 @@ impl Seen {
 struct Progress<'a> {
     plan: &'a Plan,
     is_outdated: bool,
-    /// One that was queued or has started since the page was made.
+    /// A run that was queued or has started since the page was rendered.
     run: Option<RunId>,
 }
 
-fn snapshot(plan: &Plan, seen: &Seen) -> Result<Snapshot, Problem> {
-    let is_outdated = seen.stage != Seen::of(plan).stage;
-    let run = plan.run_id.filter(|run| *run != seen.run || plan.started_at.is_some());
-    let moves_by_itself = plan.origin == Origin::Schedule && plan.is_open();
+fn snapshot(plan: &Plan, rendered: &RenderedState) -> Result<Snapshot, Problem> {
+    let is_outdated = rendered.stage != RenderedState::of(plan).stage;
+    let run = plan.run_id.filter(|run| *run != rendered.run || plan.started_at.is_some());
+    let may_start_automatically = plan.origin == Origin::Schedule && plan.is_open();
     let mut snapshot = Snapshot::default();
     snapshot.set("progress", Progress { plan, is_outdated, run })?;
-    snapshot.is_final = plan.state != PlanState::Building && (is_outdated || !moves_by_itself);
+    snapshot.is_final = plan.state != PlanState::Building && (is_outdated || !may_start_automatically);
     Ok(snapshot)
 }
 
 async fn stream(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     id: Path<PlanId>,
-    seen: Query<Seen>,
+    rendered: Query<RenderedState>,
 ) -> Result<impl Responder, Problem> {
-    let id = plans::current(&app, *id, Look::Config).await?.id;
-    Ok(live::stream(app.clone(), visitor, format!("plan {id} {seen:?}"), PULSE, async move || {
-        snapshot(&plans::current(&app, id, Look::Config).await?, &seen)
+    let id = plans::current(&app, *id, RefreshDepth::Config).await?.id;
+    Ok(live::stream(app.clone(), auth, format!("plan {id} {rendered:?}"), REFRESH_INTERVAL, async move || {
+        snapshot(&plans::current(&app, id, RefreshDepth::Config).await?, &rendered)
     }))
 }
 
@@ -157,62 +162,74 @@ struct Key {
 }
 
 #[derive(Template, WebTemplate)]
-#[template(path = "plan/_listing.html")]
+#[template(path = "plan/_lookup_result.html")]
 struct ListingPart {
-    listing: Listing,
+    listing: KeyLookup,
     job: String,
+    root_table: String,
     shows_family: bool,
-    /// Whether a row of the root table can go as part of another root's family.
+    /// Whether a row of the root table can be deleted as part of another root's family.
     is_nested: bool,
 }
 
-async fn look_up(app: Data<App>, frame: Frame, id: Path<PlanId>, query: Query<Key>) -> Result<ListingPart, Problem> {
-    let dossier = Dossier::read(&app.store, plans::current(&app, *id, Look::Config).await?).await?;
+async fn look_up(
+    app: Data<App>,
+    context: PageContext,
+    id: Path<PlanId>,
+    query: Query<Key>,
+) -> Result<ListingPart, Problem> {
+    let details = PlanDetails::read(&app.store, plans::current(&app, *id, RefreshDepth::Config).await?).await?;
     Ok(ListingPart {
-        listing: plans::look_up(&app, &dossier, &query.key).await?,
-        shows_family: frame.can_operate() && dossier.plan.is_open(),
-        is_nested: dossier.contents.definition.graph().edges.iter().any(|edge| edge.child == ROOT),
-        job: dossier.plan.job,
+        listing: plans::look_up(&app, &details, &query.key).await?,
+        shows_family: context.can_operate() && details.plan.is_open(),
+        is_nested: details.contents.definition.graph().edges.iter().any(|edge| edge.child == ROOT),
+        root_table: details.contents.definition.root_table,
+        job: details.plan.job,
     })
 }
 
 #[derive(Template, WebTemplate)]
 #[template(path = "plan/record.html")]
 struct RecordPage {
-    frame: Frame,
+    context: PageContext,
     record: Record,
 }
 
-async fn record(app: Data<App>, frame: Frame, id: Path<PlanId>) -> Result<RecordPage, Problem> {
-    Ok(RecordPage { frame, record: Record::read(&app.store, plans::dossier(&app, *id).await?).await? })
+async fn record(app: Data<App>, context: PageContext, id: Path<PlanId>) -> Result<RecordPage, Problem> {
+    Ok(RecordPage { context, record: Record::read(&app.store, plans::details(&app, *id).await?).await? })
 }
 
 #[derive(Deserialize)]
-struct Words {
+struct RemarkForm {
     #[serde(default)]
     text: String,
 }
 
 async fn remark(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     id: Path<PlanId>,
-    form: Form<Words>,
-    kind: RemarkKind,
+    form: Form<RemarkForm>,
+    kind: ReviewAction,
 ) -> Result<HttpResponse, Problem> {
-    let id = plans::remark(&app, &visitor, *id, kind, &form.text).await?.id;
-    // A browser that is sent to the address it has, but for the fragment, only scrolls.
-    let count = app.store.remarks(id).await?.len();
-    Ok(reply::go_to(&format!("/plans/{id}?remarks={count}#discussion")))
+    let id = plans::remark(&app, &auth, *id, kind, &form.text).await?.id;
+    // The count makes the URL change. If only the fragment changed, the browser would scroll without reloading.
+    let count = app.store.plans().remarks(id).await?.len();
+    Ok(reply::redirect(&format!("/plans/{id}?remarks={count}#discussion")))
 }
 
 #[derive(Deserialize)]
-struct Start {
+struct RunForm {
     key: String,
     confirmation: String,
 }
 
-async fn run(app: Data<App>, visitor: Visitor, id: Path<PlanId>, form: Form<Start>) -> Result<HttpResponse, Problem> {
-    input::confirm(&form.confirmation, &plans::current(&app, *id, Look::Config).await?.job)?;
-    Ok(reply::go_to(&format!("/runs/{}", plans::run(&app, &visitor, *id, Some(&form.key)).await?.run.id)))
+async fn run(
+    app: Data<App>,
+    auth: Authentication,
+    id: Path<PlanId>,
+    form: Form<RunForm>,
+) -> Result<HttpResponse, Problem> {
+    input::confirm(&form.confirmation, &plans::current(&app, *id, RefreshDepth::Config).await?.job)?;
+    Ok(reply::redirect(&format!("/runs/{}", plans::run(&app, &auth, *id, Some(&form.key)).await?.run.id)))
 }

@@ -1,4 +1,4 @@
-//! What awaits the visitor's review, every plan, and the rules that ask for plans.
+//! The Plans page: the user's review queue, all plans, and the review rules.
 
 use actix_web::HttpResponse;
 use actix_web::web::{Data, Form, Path, Query};
@@ -10,12 +10,15 @@ use strum::VariantArray;
 
 use crate::accounts::Role;
 use crate::config::Mode;
-use crate::store::Page;
-use crate::store::plans::{Plan, PlanState, Rule};
+use crate::plan;
+use crate::plan::Rule;
+use crate::store::plans::{Plan, PlanState};
+use crate::store::{Page, Run};
 use crate::web::actions::plans;
 use crate::web::input::Paging;
 use crate::web::queries::PlanQuery;
-use crate::web::{App, Frame, Problem, Route, Visitor, filters, input, reply};
+use crate::web::run_status::Status;
+use crate::web::{App, Authentication, PageContext, Problem, Route, filters, input, reply};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -28,35 +31,43 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "plan/list.html")]
 struct PlansPage {
-    frame: Frame,
+    context: PageContext,
     query: PlanQuery,
     jobs: Vec<String>,
-    /// `None` for a visitor who is no reviewer.
+    /// `None` if the user is not a reviewer.
     queue: Option<Vec<Plan>>,
     page: Page<Plan>,
     rules: Vec<Rule>,
+    active_runs: Vec<Run>,
+}
+
+impl PlansPage {
+    fn status_of(&self, plan: &Plan) -> Status {
+        plan.status_given(&self.active_runs)
+    }
 }
 
 async fn list(
     app: Data<App>,
-    frame: Frame,
+    context: PageContext,
     query: Query<PlanQuery>,
     paging: Query<Paging>,
 ) -> Result<PlansPage, Problem> {
-    let mut pending = crate::plan::pending(&app.store, &frame.config).await?;
-    pending.retain(|plan| plan.awaits(&frame.visitor.user.name));
+    let mut pending = plan::pending(&app.store, &context.config).await?;
+    pending.retain(|plan| plan.awaits(&context.auth.user.name));
     Ok(PlansPage {
-        queue: frame.visitor.is(Role::Reviewer).then_some(pending),
+        queue: context.auth.has_role(Role::Reviewer).then_some(pending),
         page: query.read(&app, paging.slice()).await?,
-        rules: app.store.rules(&frame.config).await?,
-        jobs: frame.config.jobs.keys().chain(&query.job).unique().cloned().collect(),
+        rules: plan::recorded_rules(&app.store, &context.config).await?,
+        jobs: context.config.jobs.keys().chain(&query.job).unique().cloned().collect(),
+        active_runs: app.store.runs().unended().await?.into_iter().filter(|run| !run.is_stale()).collect(),
         query: query.into_inner(),
-        frame,
+        context,
     })
 }
 
 #[derive(Deserialize)]
-struct Wish {
+struct ProposalForm {
     mode: Mode,
     key: String,
     #[serde(default)]
@@ -65,23 +76,28 @@ struct Wish {
 
 async fn propose(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     name: Path<String>,
-    form: Form<Wish>,
+    form: Form<ProposalForm>,
 ) -> Result<HttpResponse, Problem> {
-    let (config, wish) = (app.config(), (form.mode, form.force_triggers));
-    let plan = plans::propose(&app, &visitor, (&config, config.job(&name)?), wish, Some(&form.key)).await?;
-    Ok(reply::go_to(&format!("/plans/{}", plan.id)))
+    let (config, proposal) = (app.config(), (form.mode, form.force_triggers));
+    let plan = plans::propose(&app, &auth, (&config, config.job(&name)?), proposal, Some(&form.key)).await?;
+    Ok(reply::redirect(&format!("/plans/{}", plan.id)))
 }
 
 #[derive(Deserialize)]
-struct Lift {
+struct LiftForm {
     confirmation: String,
 }
 
-async fn lift(app: Data<App>, visitor: Visitor, id: Path<i64>, form: Form<Lift>) -> Result<HttpResponse, Problem> {
+async fn lift(
+    app: Data<App>,
+    auth: Authentication,
+    id: Path<i64>,
+    form: Form<LiftForm>,
+) -> Result<HttpResponse, Problem> {
     let rule = plans::rule(&app, *id).await?;
     input::confirm(&form.confirmation, &rule.root_table)?;
-    plans::lift(&app, &visitor, &rule).await?;
-    Ok(reply::go_to_saying("/plans", &format!("Lifted the rule on {}.", rule.root_table)))
+    plans::lift(&app, &auth, &rule).await?;
+    Ok(reply::redirect_with_notice("/plans", &format!("Lifted the rule on {}.", rule.root_table)))
 }

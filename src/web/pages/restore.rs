@@ -6,14 +6,14 @@ use askama::Template;
 use askama_web::WebTemplate;
 use serde::Deserialize;
 
-use super::launch::Confirmed;
+use super::launch::LaunchForm;
 use super::preview::PreviewPart;
 use crate::accounts::{Role, random_secret};
 use crate::config::{Job, Mode};
-use crate::plan::PreviewRequest;
+use crate::preview::PreviewRequest;
 use crate::store::{RestoreSelection, Run, RunId};
 use crate::web::actions::find::Restore;
-use crate::web::{App, Frame, Problem, Route, Visitor, filters, reply};
+use crate::web::{App, Authentication, PageContext, Problem, Route, filters, reply};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -23,14 +23,14 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-/// What to bring back, in the address of all three routes.
+/// The rows to restore. All three routes take these query parameters.
 #[derive(Deserialize)]
-struct Asked {
+struct RestoreQuery {
     key: Option<String>,
     run: Option<RunId>,
 }
 
-impl Asked {
+impl RestoreQuery {
     fn restore(&self) -> Restore {
         Restore { keys: Vec::from_iter(self.key.clone()), run: self.run, ..Restore::default() }
     }
@@ -39,45 +39,50 @@ impl Asked {
 #[derive(Template, WebTemplate)]
 #[template(path = "launch/restore.html")]
 struct RestorePage {
-    frame: Frame,
+    context: PageContext,
     job: Job,
     selection: RestoreSelection,
     busy: Option<Run>,
     key: String,
 }
 
-async fn show(app: Data<App>, frame: Frame, name: Path<String>, asked: Query<Asked>) -> Result<RestorePage, Problem> {
-    let job = frame.config.job(&name)?.clone();
-    let busy = app.store.busy_run(&job.name).await?;
-    Ok(RestorePage { frame, job, selection: asked.restore().selection()?, busy, key: random_secret() })
+async fn show(
+    app: Data<App>,
+    context: PageContext,
+    name: Path<String>,
+    query: Query<RestoreQuery>,
+) -> Result<RestorePage, Problem> {
+    let job = context.config.job(&name)?.clone();
+    let busy = app.store.runs().active_or_queued(&job.name).await?;
+    Ok(RestorePage { context, job, selection: query.restore().selection()?, busy, key: random_secret() })
 }
 
 async fn preview(
     app: Data<App>,
-    mut frame: Frame,
+    mut context: PageContext,
     name: Path<String>,
-    asked: Query<Asked>,
+    query: Query<RestoreQuery>,
 ) -> Result<PreviewPart, Problem> {
-    let config = frame.config.clone();
+    let config = context.config.clone();
     let job = config.job(&name)?;
-    let (config, options) = asked.restore().options(&app, &config, job).await?;
-    frame.config = config.into();
-    PreviewPart::read(&app, frame, job, &PreviewRequest { mode: Mode::Restore, options }).await
+    let (config, options) = query.restore().options(&app, &config, job).await?;
+    context.config = config.into();
+    PreviewPart::read(&app, context, job, &PreviewRequest { mode: Mode::Restore, options }).await
 }
 
 async fn start(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     name: Path<String>,
-    asked: Query<Asked>,
-    form: Form<Confirmed>,
+    query: Query<RestoreQuery>,
+    form: Form<LaunchForm>,
 ) -> Result<HttpResponse, Problem> {
     let config = app.config();
     let job = config.job(&name)?;
     form.check(&config, job, Mode::Restore)?;
-    let Confirmed { force_triggers, accept_changed, .. } = *form;
-    let launched = Restore { force_triggers, accept_changed, ..asked.restore() }
-        .launch(&app, &visitor, &config, job, Some(&form.key))
+    let LaunchForm { force_triggers, accept_changed, .. } = *form;
+    let launched = Restore { force_triggers, accept_changed, ..query.restore() }
+        .launch(&app, &auth, &config, job, Some(&form.key))
         .await?;
-    Ok(reply::go_to(&format!("/runs/{}", launched.run.id)))
+    Ok(reply::redirect(&format!("/runs/{}", launched.run.id)))
 }

@@ -5,9 +5,9 @@ use actix_web::{HttpRequest, HttpResponse};
 use serde::Deserialize;
 
 use crate::accounts::Role;
-use crate::store::{Pace, RunId, Wanted};
+use crate::store::{Pace, RequestedState, RunId};
 use crate::web::actions::control;
-use crate::web::{App, Problem, Route, Visitor, client, input, reply};
+use crate::web::{App, Authentication, Problem, Route, client, input, reply};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -17,19 +17,19 @@ pub fn routes() -> Vec<Route> {
 }
 
 #[derive(Deserialize)]
-struct Wish {
-    wanted: Wanted,
+struct ControlForm {
+    wanted: RequestedState,
 }
 
 async fn request(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     request: HttpRequest,
     id: Path<RunId>,
-    form: Form<Wish>,
+    form: Form<ControlForm>,
 ) -> Result<HttpResponse, Problem> {
-    control::request(&app, &visitor, *id, form.wanted).await?;
-    Ok(stay(&request, *id, ""))
+    control::request(&app, &auth, *id, form.wanted).await?;
+    Ok(stay_on_page(&request, *id, ""))
 }
 
 #[derive(Default, Deserialize)]
@@ -47,19 +47,23 @@ struct PaceForm {
 
 async fn set_pace(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     request: HttpRequest,
     id: Path<RunId>,
     form: Form<PaceForm>,
 ) -> Result<HttpResponse, Problem> {
     let PaceForm { batch_size, sleep_seconds, max_rows_per_second, workers } = form.into_inner();
-    control::set_pace(&app, &visitor, *id, Pace { batch_size, sleep_seconds, max_rows_per_second, workers }).await?;
-    Ok(stay(&request, *id, r#"<p class="notice good small" role="status">It holds from the next batch.</p>"#))
+    control::set_pace(&app, &auth, *id, Pace { batch_size, sleep_seconds, max_rows_per_second, workers }).await?;
+    Ok(stay_on_page(
+        &request,
+        *id,
+        r#"<p class="notice good small" role="status">Saved. The limits apply from the next batch.</p>"#,
+    ))
 }
 
-fn stay(request: &HttpRequest, id: RunId, outcome: &'static str) -> HttpResponse {
+fn stay_on_page(request: &HttpRequest, id: RunId, outcome: &'static str) -> HttpResponse {
     match client::is_htmx(request) {
         true => HttpResponse::Ok().content_type("text/html").body(outcome),
-        false => reply::go_to(&format!("/runs/{id}")),
+        false => reply::redirect(&format!("/runs/{id}")),
     }
 }

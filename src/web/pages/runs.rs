@@ -9,7 +9,7 @@ use crate::config::Mode;
 use crate::store::{Page, Run, RunState};
 use crate::web::input::Paging;
 use crate::web::queries::RunQuery;
-use crate::web::{App, Frame, Problem, Route, filters};
+use crate::web::{App, PageContext, Problem, Route, filters};
 
 pub fn routes() -> Vec<Route> {
     vec![Route::get("/runs", Role::Viewer, list)]
@@ -18,7 +18,7 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "run/list.html")]
 struct RunsPage {
-    frame: Frame,
+    context: PageContext,
     query: RunQuery,
     jobs: Vec<String>,
     page: Page<Run>,
@@ -26,12 +26,12 @@ struct RunsPage {
 
 async fn list(
     app: Data<App>,
-    frame: Frame,
+    context: PageContext,
     query: Query<RunQuery>,
     paging: Query<Paging>,
 ) -> Result<RunsPage, Problem> {
     let page = query.read(&app.store, paging.slice()).await?;
-    // A job that has left the config keeps its history.
-    let jobs = frame.config.jobs.keys().chain(&query.job).unique().cloned().collect();
-    Ok(RunsPage { frame, query: query.into_inner(), jobs, page })
+    // A job that was removed from the config keeps its history.
+    let jobs = context.config.jobs.keys().chain(&query.job).unique().cloned().collect();
+    Ok(RunsPage { context, query: query.into_inner(), jobs, page })
 }

@@ -1,4 +1,4 @@
-//! The ways into and out of a session.
+//! Signing in and out, creating the first admin, and switching accounts in the demo.
 
 use actix_web::web::{Data, Form, Query};
 use actix_web::{HttpRequest, HttpResponse};
@@ -7,7 +7,7 @@ use askama_web::WebTemplate;
 use serde::Deserialize;
 
 use crate::accounts::{Role, User};
-use crate::web::{Access, App, Problem, Route, Visitor, client, filters, links, reply, session};
+use crate::web::{Access, App, Authentication, Problem, Route, client, filters, links, reply, session};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -41,7 +41,7 @@ struct SignIn {
 
 async fn sign_in(app: Data<App>, request: HttpRequest, form: Form<SignIn>) -> Result<HttpResponse, Problem> {
     let user = app.accounts.check_password(form.name.trim(), &form.password, &client::address(&request)).await?;
-    enter(&request, &user, reply::go_to(links::local(&form.next))).await
+    start_session(&request, &user, reply::redirect(links::local(&form.next))).await
 }
 
 #[derive(Template, WebTemplate, Deserialize)]
@@ -65,18 +65,18 @@ struct Setup {
 
 async fn set_up(app: Data<App>, request: HttpRequest, form: Form<Setup>) -> Result<HttpResponse, Problem> {
     let admin = app.accounts.add_first_admin(&form.token, form.name.trim(), &form.password).await?;
-    enter(&request, &admin, reply::go_to("/")).await
+    start_session(&request, &admin, reply::redirect("/")).await
 }
 
-async fn sign_out(app: Data<App>, request: HttpRequest, visitor: Visitor) -> actix_web::Result<HttpResponse> {
-    app.accounts.revoke(&visitor.actor(), visitor.credential_id, Some(&visitor.user)).await.map_err(Problem::from)?;
-    let mut response = reply::go_to("/login");
+async fn sign_out(app: Data<App>, request: HttpRequest, auth: Authentication) -> actix_web::Result<HttpResponse> {
+    app.accounts.revoke(&auth.actor(), auth.credential_id, Some(&auth.user)).await.map_err(Problem::from)?;
+    let mut response = reply::redirect("/login");
     response.add_cookie(&session::removal(&request))?;
     Ok(response)
 }
 
 #[derive(Deserialize)]
-struct Switch {
+struct SwitchAccountForm {
     role: Role,
     next: String,
 }
@@ -84,19 +84,23 @@ struct Switch {
 async fn switch_account(
     app: Data<App>,
     request: HttpRequest,
-    visitor: Visitor,
-    form: Form<Switch>,
+    auth: Authentication,
+    form: Form<SwitchAccountForm>,
 ) -> Result<HttpResponse, Problem> {
     if !app.is_demo {
-        return Err(Problem::not_found("only the demo lets a visitor switch between accounts"));
+        return Err(Problem::not_found("switching between accounts is possible only in the demo"));
     }
     let user = app.accounts.user(&form.role.to_string()).await?;
-    app.store.remove_credential(visitor.credential_id).await?;
-    enter(&request, &user, reply::go_to(links::local(&form.next))).await
+    app.store.credentials().remove(auth.credential_id).await?;
+    start_session(&request, &user, reply::redirect(links::local(&form.next))).await
 }
 
 /// Starts a session, and adds its cookie to the response.
-pub async fn enter(request: &HttpRequest, user: &User, mut response: HttpResponse) -> Result<HttpResponse, Problem> {
+pub async fn start_session(
+    request: &HttpRequest,
+    user: &User,
+    mut response: HttpResponse,
+) -> Result<HttpResponse, Problem> {
     let secret = App::of(request).accounts.start_session(user, &client::address(request)).await?;
     response.add_cookie(&session::cookie(request, &secret)).expect("a secret is hex");
     Ok(response)

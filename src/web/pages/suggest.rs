@@ -7,13 +7,13 @@ use askama_web::WebTemplate;
 use crate::accounts::Role;
 use crate::graph::Graph;
 use crate::suggest::Suggestion;
-use crate::web::actions::draft::{Wish, draft};
-use crate::web::diagram::{Diagram, Marks};
-use crate::web::{App, Frame, Problem, Route, Visitor, filters};
+use crate::web::actions::draft::{DraftForm, draft};
+use crate::web::diagram::{Annotations, Diagram};
+use crate::web::{App, Authentication, PageContext, Problem, Route, filters};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::get("/suggest", Role::Operator, async |frame: Frame| SuggestPage { frame }),
+        Route::get("/suggest", Role::Operator, async |context: PageContext| SuggestPage { context }),
         Route::post("/suggest", Role::Operator, suggest),
     ]
 }
@@ -21,7 +21,7 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "suggest/page.html")]
 struct SuggestPage {
-    frame: Frame,
+    context: PageContext,
 }
 
 #[derive(Template, WebTemplate)]
@@ -32,8 +32,8 @@ struct Draft {
     prepare_command: String,
 }
 
-async fn suggest(app: Data<App>, visitor: Visitor, form: Form<Wish>) -> Result<Draft, Problem> {
-    let suggestion = draft(&app, &visitor, form.into_inner()).await?;
-    let diagram = Diagram::new(&Graph::new(&suggestion.job), &Marks::default());
+async fn suggest(app: Data<App>, auth: Authentication, form: Form<DraftForm>) -> Result<Draft, Problem> {
+    let suggestion = draft(&app, &auth, form.into_inner()).await?;
+    let diagram = Diagram::new(&Graph::new(&suggestion.job), &Annotations::default());
     Ok(Draft { prepare_command: app.config().prepare_command(&suggestion.job.name), diagram, suggestion })
 }

@@ -1,4 +1,4 @@
-//! Starts, interruptions, resumes and requests in the order that they came, and the roots that a pass holds back.
+//! The timeline of a job's or a run's events, and the list of a run's skipped rows.
 
 use actix_web::web::{Data, Path, Query};
 use askama::Template;
@@ -6,14 +6,15 @@ use askama_web::WebTemplate;
 
 use crate::accounts::Role;
 use crate::config::Mode;
-use crate::store::run_history::{Event, HeldRoot};
-use crate::store::{EventKind, Page, Run, RunId, Slice};
+use crate::store::ledger::SkippedEntry;
+use crate::store::runs::Event;
+use crate::store::{EventKind, Page, PageRequest, Run, RunId};
 use crate::web::input::Paging;
-use crate::web::owner::Owner;
-use crate::web::standing::Tone;
-use crate::web::{App, Frame, Problem, Route, filters};
+use crate::web::job_or_run::JobOrRun;
+use crate::web::run_status::Tone;
+use crate::web::{App, PageContext, Problem, Route, filters};
 
-const RUNS_OF_A_PASS: usize = 20;
+const MAX_RUNS_SHOWN: usize = 20;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -26,33 +27,43 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "history/timeline.html")]
 struct TimelinePage {
-    frame: Frame,
-    owner: Owner,
+    context: PageContext,
+    job_or_run: JobOrRun,
     page: Page<Event>,
-    /// Those that share a run's pass.
+    /// The runs that worked on the same pass. It is empty on a job's timeline.
     runs: Vec<Run>,
 }
 
-async fn timeline(app: Data<App>, frame: Frame, owner: Owner, paging: Query<Paging>) -> Result<TimelinePage, Problem> {
-    let page = owner.events(&app.store, paging.slice()).await?;
-    let runs = match owner.run().and_then(|run| run.pass_id) {
-        Some(pass_id) => app.store.runs_of_pass(pass_id, Slice::newest(RUNS_OF_A_PASS)).await?.items,
+async fn timeline(
+    app: Data<App>,
+    context: PageContext,
+    job_or_run: JobOrRun,
+    paging: Query<Paging>,
+) -> Result<TimelinePage, Problem> {
+    let page = job_or_run.events(&app.store, paging.slice()).await?;
+    let runs = match job_or_run.run().and_then(|run| run.pass_id) {
+        Some(pass_id) => app.store.runs().of_pass(pass_id, PageRequest::newest(MAX_RUNS_SHOWN)).await?.items,
         None => Vec::new(),
     };
-    Ok(TimelinePage { frame, owner, page, runs })
+    Ok(TimelinePage { context, job_or_run, page, runs })
 }
 
 #[derive(Template, WebTemplate)]
-#[template(path = "run/held.html")]
-struct HeldPage {
-    frame: Frame,
+#[template(path = "run/skipped.html")]
+struct SkippedPage {
+    context: PageContext,
     run: Run,
-    held: Page<HeldRoot>,
+    held: Page<SkippedEntry>,
 }
 
-async fn held(app: Data<App>, frame: Frame, id: Path<RunId>, paging: Query<Paging>) -> Result<HeldPage, Problem> {
+async fn held(
+    app: Data<App>,
+    context: PageContext,
+    id: Path<RunId>,
+    paging: Query<Paging>,
+) -> Result<SkippedPage, Problem> {
     let run = app.run(*id).await?;
-    Ok(HeldPage { frame, held: app.store.held_roots(&run, paging.slice()).await?, run })
+    Ok(SkippedPage { context, held: app.store.skipped().list(&run, paging.slice()).await?, run })
 }
 
 impl Event {

@@ -1,4 +1,4 @@
-//! What admins do to other users.
+//! The pages on which admins manage users.
 
 use actix_web::HttpResponse;
 use actix_web::web::{Data, Form, Path};
@@ -7,8 +7,8 @@ use askama_web::WebTemplate;
 use serde::Deserialize;
 
 use crate::accounts::{Role, User};
-use crate::store::credentials::Credential;
-use crate::web::{App, Frame, Problem, Route, Visitor, filters, links, reply};
+use crate::store::accounts::Credential;
+use crate::web::{App, Authentication, PageContext, Problem, Route, filters, links, reply};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -24,12 +24,12 @@ pub fn routes() -> Vec<Route> {
 #[derive(Template, WebTemplate)]
 #[template(path = "account/users.html")]
 struct UsersPage {
-    frame: Frame,
+    context: PageContext,
     users: Vec<User>,
 }
 
-async fn list(app: Data<App>, frame: Frame) -> Result<UsersPage, Problem> {
-    Ok(UsersPage { frame, users: app.store.users().await? })
+async fn list(app: Data<App>, context: PageContext) -> Result<UsersPage, Problem> {
+    Ok(UsersPage { context, users: app.store.users().list().await? })
 }
 
 #[derive(Deserialize)]
@@ -39,22 +39,22 @@ struct NewUser {
     password: String,
 }
 
-async fn add(app: Data<App>, visitor: Visitor, form: Form<NewUser>) -> Result<HttpResponse, Problem> {
-    let user = app.accounts.add_user(&visitor.actor(), form.name.trim(), form.role, Some(&form.password)).await?;
-    Ok(reply::go_to_saying("/users", &format!("Added {} as {}.", user.name, user.role)))
+async fn add(app: Data<App>, auth: Authentication, form: Form<NewUser>) -> Result<HttpResponse, Problem> {
+    let user = app.accounts.add_user(&auth.actor(), form.name.trim(), form.role, Some(&form.password)).await?;
+    Ok(reply::redirect_with_notice("/users", &format!("Added {} as {}.", user.name, user.role)))
 }
 
 #[derive(Template, WebTemplate)]
 #[template(path = "account/user.html")]
 struct UserPage {
-    frame: Frame,
+    context: PageContext,
     user: User,
     credentials: Vec<Credential>,
 }
 
-async fn show(app: Data<App>, frame: Frame, name: Path<String>) -> Result<UserPage, Problem> {
+async fn show(app: Data<App>, context: PageContext, name: Path<String>) -> Result<UserPage, Problem> {
     let user = app.accounts.user(&name).await?;
-    Ok(UserPage { frame, credentials: app.store.credentials(Some(user.id)).await?, user })
+    Ok(UserPage { context, credentials: app.store.credentials().list(Some(user.id)).await?, user })
 }
 
 #[derive(Deserialize)]
@@ -66,16 +66,16 @@ struct NewAccess {
 
 async fn set_access(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     name: Path<String>,
     form: Form<NewAccess>,
 ) -> Result<HttpResponse, Problem> {
     let user = app.accounts.user(&name).await?;
     if form.role != user.role {
-        app.accounts.set_role(&visitor.actor(), &name, form.role).await?;
+        app.accounts.set_role(&auth.actor(), &name, form.role).await?;
     }
     if form.disabled != user.disabled {
-        app.accounts.set_disabled(&visitor.actor(), &name, form.disabled).await?;
+        app.accounts.set_disabled(&auth.actor(), &name, form.disabled).await?;
     }
     Ok(back_to(&user.name, "Access has been saved."))
 }
@@ -87,20 +87,20 @@ struct NewPassword {
 
 async fn set_password(
     app: Data<App>,
-    visitor: Visitor,
+    auth: Authentication,
     name: Path<String>,
     form: Form<NewPassword>,
 ) -> Result<HttpResponse, Problem> {
-    app.accounts.set_password(&visitor.actor(), &name, &form.password).await?;
+    app.accounts.set_password(&auth.actor(), &name, &form.password).await?;
     Ok(back_to(&name, "The password has been set."))
 }
 
-async fn revoke(app: Data<App>, visitor: Visitor, path: Path<(String, i64)>) -> Result<HttpResponse, Problem> {
+async fn revoke(app: Data<App>, auth: Authentication, path: Path<(String, i64)>) -> Result<HttpResponse, Problem> {
     let owner = app.accounts.user(&path.0).await?;
-    app.accounts.revoke(&visitor.actor(), path.1, Some(&owner)).await?;
-    Ok(back_to(&owner.name, "It has been revoked."))
+    app.accounts.revoke(&auth.actor(), path.1, Some(&owner)).await?;
+    Ok(back_to(&owner.name, "The session or token has been revoked."))
 }
 
 fn back_to(name: &str, notice: &str) -> HttpResponse {
-    reply::go_to_saying(&format!("/users/{}", links::encoded(name)), notice)
+    reply::redirect_with_notice(&format!("/users/{}", links::encoded(name)), notice)
 }

@@ -20,7 +20,7 @@ fn a_blocked_root_stays_whole_is_reported_and_goes_once_it_is_free() {
         w.expect_orders("status = 'closed' AND id NOT IN (7, 29)");
         let run = w.run("archive");
         w.assert_moved(&run);
-        run.assert_says("held back").assert_says("disputes");
+        run.assert_says("Skipped 2 rows of orders").assert_says("disputes");
         assert_eq!(w.source.count("disputes"), 3);
 
         w.source.sql("DELETE FROM disputes");
@@ -43,7 +43,7 @@ fn a_root_that_is_blocked_itself_keeps_the_root_above_it_too() {
     );
     w.expect(&[("posts", "id IN (3, 4)")]);
     w.run("dry-run").assert_says("pins");
-    w.assert_moved(w.run("archive").assert_says("2 roots held back"));
+    w.assert_moved(w.run("archive").assert_says("Skipped 2 rows of posts"));
     assert_eq!(w.destination.column("SELECT root_key FROM rowferry_held ORDER BY 1"), ["1", "2"]);
 }
 

@@ -125,7 +125,7 @@ fn a_dry_run_counts_with_the_clock_of_the_pass_that_a_run_would_resume() {
     drop(pause);
     w.destination.sql("UPDATE rowferry_pass SET clock = UNIX_TIMESTAMP('2020-01-02 00:30:00') * 1000000");
     w.run("dry-run --mode purge")
-        .assert_says("resumes the unfinished pass 1 after key 5")
-        .assert_says("19 rows of 19 roots");
+        .assert_says("resumes the unfinished scan 1 after key 5")
+        .assert_says("would process 19 rows of log.");
     assert_eq!(w.run("purge --json").json()["progress"]["rows"], 19);
 }

@@ -8,12 +8,12 @@ fn sign_in(w: &mut World, side: &str, user: &str) {
     w.config[side]["password"] = json!(user);
 }
 
-/// MySQL 8.4 shows InnoDB's list of constraints to anyone.
+/// Adds `constraints-unseen` on MariaDB. MySQL 8.4 shows InnoDB's list of foreign keys to every account.
 fn with_unseen_constraints<'a>(others: &[&'a str]) -> Vec<&'a str> {
     others.iter().copied().chain(is_mariadb().then_some("constraints-unseen")).collect()
 }
 
-/// MySQL has a binary log unless it is told otherwise.
+/// Adds `replication-unseen` on MySQL, where the binary log is on by default.
 fn with_unseen_replication<'a>(others: &[&'a str]) -> Vec<&'a str> {
     others.iter().copied().chain((!is_mariadb()).then_some("replication-unseen")).collect()
 }
@@ -87,7 +87,7 @@ fn an_account_that_sees_only_some_columns_may_not_archive() {
 }
 
 #[test]
-fn a_wrong_password_is_told_from_a_server_that_is_down() {
+fn a_wrong_password_is_distinguished_from_a_server_that_is_down() {
     let mut w = one_table();
     w.config["destination"]["password"] = json!("wrong-secret");
     let report = assert_finds(&w, "archive", &["refused"]);
@@ -114,7 +114,8 @@ fn a_schemas_name_in_a_grant_is_a_pattern_only_without_partial_revokes() {
         w.run("purge").assert_code(3).assert_says(if literal { "[triggers-unseen]" } else { "[delete-trigger]" });
         assert_eq!(shop.count("t"), 1);
 
-        // The remedy for the tracking schema opens no other schema, and hides no grant that the account has.
+        // The GRANT for the tracking schema must not give access to another schema, or override a grant that the
+        // account already has.
         let user = shop.account(&[if literal { "SELECT, DROP ON my_log.*" } else { r"SELECT, DROP ON `my\_l%`.*" }]);
         w.config["source"] = shop.config();
         w.config["destination"] = server.db("my_log").config().with("user", &user).with("password", &user);

@@ -1,4 +1,4 @@
-//! Constants in a filter that are no value of the type that they are compared with.
+//! Constants in a filter that are not valid for the type that they are compared with.
 
 use itertools::Itertools;
 use rowferry::config::Filter;
@@ -11,7 +11,7 @@ const COLUMNS: &str = "at DATETIME, day DATE, stamp TIMESTAMP NULL, clock TIME, 
     price DECIMAL(8, 2), flag BOOL, bits BIT(3), status VARCHAR(20), code CHAR(4) COLLATE utf8mb4_bin, raw BINARY(2), \
     state ENUM('open', 'closed', 'it''s', 'é') CHARSET latin1, digit ENUM('0', '1'), tags SET('a', 'b'), doc JSON";
 
-/// Each filter, and the part of it that is to be quoted.
+/// Each invalid filter, and the part of it that the finding must quote.
 const INVALID: &[(&str, &str)] = &[
     ("at > '31/12/2005'", "'31/12/2005'"),
     ("at > \"31/12/2005\"", "31/12/2005"),
@@ -120,7 +120,7 @@ fn errors(db: &Db, filter: &str) -> Vec<Finding> {
 }
 
 #[track_caller]
-fn assert_judged(db: &Db, invalid: &[(&str, &str)], valid: &[&str]) {
+fn assert_filters(db: &Db, invalid: &[(&str, &str)], valid: &[&str]) {
     let mut faults = Vec::new();
     for (filter, constant) in invalid {
         let errors = errors(db, filter);
@@ -136,11 +136,11 @@ fn assert_judged(db: &Db, invalid: &[(&str, &str)], valid: &[&str]) {
 
 #[test]
 fn invalid_constants_are_refused_and_valid_ones_pass_whatever_the_indexes_and_rows() {
-    assert_judged(&world(Server::source(), "").source, INVALID, VALID);
+    assert_filters(&world(Server::source(), "").source, INVALID, VALID);
 
     let w = world(Server::source(), ", KEY (at), KEY (day), KEY (stamp), KEY (n), KEY (status), KEY (state), KEY (y)");
     w.source.sql("INSERT INTO t (id, at, n, status) VALUES (1, NOW(), 1, 'a'), (2, NOW(), 2, 'b')");
-    assert_judged(&w.source, INVALID, VALID);
+    assert_filters(&w.source, INVALID, VALID);
 }
 
 #[test]
@@ -164,14 +164,14 @@ fn a_date_that_a_subquery_gives_as_text_is_checked_too() {
     ];
     let (invalid, valid) =
         (invalid.each_ref().map(|filter| (&**filter, "settings")), valid.each_ref().map(String::as_str));
-    assert_judged(&w.source, &invalid, &valid);
+    assert_filters(&w.source, &invalid, &valid);
     assert!(!errors(&w.source, invalid[0].0)[0].message.contains("2020"));
 }
 
 #[test]
 fn constants_are_read_in_the_servers_sql_mode() {
     let w = world(Server::start(&["--sql-mode=ANSI,NO_BACKSLASH_ESCAPES"]), "");
-    assert_judged(
+    assert_filters(
         &w.source,
         &[("\"at\" > '31/12/' || '2005'", "31/12/"), (r"status = 'C:\' OR state <> 'x'", "'x'")],
         &["at = '0000-00-00 00:00:00' OR day = '0000-00-00'", "\"at\" > '2005-' || '12-31' AND n = \"id\""],
@@ -183,7 +183,7 @@ fn mariadbs_own_types_take_only_their_values() {
     if is_mariadb() {
         let w = pair("u UUID, ip INET6", "u UUID, ip INET6");
         let valid = "u <> '123e4567-e89b-12d3-a456-426614174000' AND ip <> '::1'";
-        assert_judged(&w.source, &[("u <> 'none'", "'none'"), ("ip <> '1.2.3'", "'1.2.3'")], &[valid]);
+        assert_filters(&w.source, &[("u <> 'none'", "'none'"), ("ip <> '1.2.3'", "'1.2.3'")], &[valid]);
     }
 }
 

@@ -2,7 +2,7 @@ use super::{assert_finds, pair};
 use crate::harness::*;
 
 #[test]
-fn the_server_judges_the_filter_and_nothing_in_it_runs() {
+fn the_server_checks_the_filter_without_running_it() {
     let mut w = pair("v INT, at DATETIME, KEY (at)", "v INT, at DATETIME");
     w.source.sql(&format!(
         "INSERT INTO t SELECT n, n, '2020-01-01' FROM {}; ANALYZE TABLE t; CREATE TABLE calls (n INT);
@@ -36,7 +36,7 @@ fn a_warning_about_the_filter_quotes_no_row() {
 }
 
 #[test]
-fn a_name_that_a_subquery_takes_from_the_root_unasked_is_refused() {
+fn an_unqualified_column_that_a_subquery_takes_from_the_outer_query_is_refused() {
     let mut w = pair("v INT", "v INT");
     w.source.sql("INSERT INTO t VALUES (1, 1); CREATE TABLE retired (t_id INT); INSERT INTO retired VALUES (7)");
     for (filter, expected) in [

@@ -1,4 +1,4 @@
-//! `validate`: each check finds its fault, its remedy cures it, and ordinary set-ups raise no alarm.
+//! Tests of `validate`: each check finds its problem, its remedy fixes it, and ordinary setups produce no findings.
 
 mod accounts;
 mod constants;
@@ -16,7 +16,7 @@ use strum::IntoEnumIterator;
 
 use crate::harness::*;
 
-/// A job on one table `t`, with these columns and keys beside `id`.
+/// A job on one table `t`, which has these columns and keys in addition to `id`.
 fn pair(source: &str, archive: &str) -> World {
     let mut w = World::new();
     let table = |rest: &str| format!("CREATE TABLE t (id INT PRIMARY KEY, {rest})");
@@ -32,7 +32,7 @@ fn validate(w: &World, mode: &str) -> Report {
     report
 }
 
-/// Exactly these findings: a code alone for an error, and with a `?` after it for a warning.
+/// Asserts that there are exactly these findings. A code stands for an error, and a code followed by `?` for a warning.
 #[track_caller]
 fn assert_finds(w: &World, mode: &str, expected: &[&str]) -> Report {
     let report = validate(w, mode);
@@ -42,7 +42,7 @@ fn assert_finds(w: &World, mode: &str, expected: &[&str]) -> Report {
     report
 }
 
-/// Runs the lines to paste: a command as it stands, and SQL on the server that its finding names.
+/// Runs the pasteable lines of each remedy: a command as it is, and SQL on the server that the finding names.
 #[track_caller]
 fn paste_remedies(w: &World, report: &Report) {
     for Finding { subject, remedy, .. } in &report.findings {
@@ -72,7 +72,7 @@ fn the_shop_passes_in_every_mode_and_nothing_is_written() {
 }
 
 #[test]
-fn without_a_name_every_job_is_checked_and_every_finding_is_told() {
+fn without_a_name_every_job_is_checked_and_every_finding_is_reported() {
     let mut w = World::shop(3);
     w.config["jobs"]["other"] = json!({"root_table": "shipments", "primary_key": "ID", "where": "nonsense = 1"});
     let run = w.run_args(&["validate"]);
@@ -85,7 +85,7 @@ fn skipping_the_checks_keeps_those_that_guard_data() {
     let mut w = World::shop(3);
     w.job("orders", "nonsense = 1", [relation("items", "order_id", [])]);
     let config = Config::load(&w.write_config()).unwrap();
-    let scope = Scope { only_unskippable: true, ..Scope::full(Mode::Archive) };
+    let scope = Scope { only_required: true, ..Scope::full(Mode::Archive) };
     let report = block_on(preflight::check(&config, config.job("job").unwrap(), scope));
     assert_eq!(report.findings.iter().map(|finding| finding.code).collect_vec(), [Code::UndeclaredRelation]);
 }

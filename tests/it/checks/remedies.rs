@@ -1,4 +1,5 @@
-//! Each remedy is pasted as it is printed, on tables with rows. `accounts` and `replicas` paste the GRANTs.
+//! Applies each remedy exactly as it is printed, on tables that have rows. The GRANT remedies are tested in `accounts`
+//! and `replicas`.
 
 use itertools::Itertools;
 use rowferry::preflight::Report;
@@ -6,14 +7,14 @@ use rowferry::preflight::Report;
 use super::{assert_finds, pair, paste_remedies, validate};
 use crate::harness::*;
 
-/// Every value of `t` that these expressions give, on both sides.
+/// Returns the values of these select lists for every row of `t`, on both sides.
 fn values(w: &World, source: &str, archive: &str) -> [Vec<Vec<String>>; 2] {
     [(&w.source, source), (&w.destination, archive)]
         .map(|(db, list)| db.sql(&format!("SELECT {list} FROM t ORDER BY id")))
 }
 
-/// The lines to paste of the first finding.
-fn offered(report: &Report) -> Value {
+/// Parses the pasteable lines of the first finding as YAML.
+fn remedy_yaml(report: &Report) -> Value {
     serde_yaml::from_str(&report.findings[0].remedy.lines().skip(1).join("\n")).unwrap()
 }
 
@@ -22,7 +23,7 @@ fn merge(into: &mut Value, keys: Value) {
 }
 
 #[test]
-fn mending_the_archives_columns_keeps_its_values_its_attributes_and_its_audit() {
+fn fixing_the_archives_columns_keeps_its_values_and_attributes_and_passes_the_audit() {
     let mut w = World::new();
     let table = "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, price DECIMAL(8, 4) NOT NULL DEFAULT 1.5,
         name VARCHAR(9) CHARSET latin1 DEFAULT 'it''s é' COMMENT 'NOT NULL, SET', long_text VARCHAR(9) DEFAULT 'x',
@@ -61,7 +62,7 @@ fn mending_the_archives_columns_keeps_its_values_its_attributes_and_its_audit() 
 }
 
 #[test]
-fn mending_the_archives_keys_triggers_and_engine_keeps_its_rows() {
+fn fixing_the_archives_keys_triggers_and_engine_keeps_its_rows() {
     let mut w = World::new();
     let source = "CREATE TABLE t (id INT PRIMARY KEY, `order` VARCHAR(20), p INT)";
     let keyed = "CREATE TABLE parents (id INT PRIMARY KEY); INSERT INTO parents VALUES (1);
@@ -116,7 +117,7 @@ fn the_grant_for_hidden_columns_shows_them() {
 }
 
 #[test]
-fn what_could_change_values_or_productions_rules_has_nothing_to_paste() {
+fn a_remedy_that_could_change_values_or_production_constraints_has_nothing_to_paste() {
     let mut w = World::new();
     w.create_each(
         "CREATE TABLE t (id INT PRIMARY KEY, uid VARBINARY(9) UNIQUE, a INT, b INT, c INT AS (a * 2));
@@ -138,7 +139,8 @@ fn what_could_change_values_or_productions_rules_has_nothing_to_paste() {
     }
 }
 
-/// The filter selects the orders 1 and 2. Some row refers to order 2, which stays unless that row belongs to it.
+/// The filter selects orders 1 and 2. Another row refers to order 2, so order 2 is skipped unless that row belongs to
+/// it.
 #[test]
 fn a_pasted_relation_takes_only_rows_that_belong_to_what_the_filter_selects() {
     let to = |column: &str, table: &str, rule: &str| {
@@ -175,7 +177,7 @@ fn a_pasted_relation_takes_only_rows_that_belong_to_what_the_filter_selects() {
         ));
         w.tables = w.source.column("SHOW TABLES");
         w.job("orders", "id <= 2", []);
-        w.config["jobs"]["job"]["relations"] = offered(&assert_finds(&w, "purge", &["undeclared-relation"]));
+        w.config["jobs"]["job"]["relations"] = remedy_yaml(&assert_finds(&w, "purge", &["undeclared-relation"]));
         assert_finds(&w, "purge", &[]);
         w.expect(&if moves { vec![("orders", "id <= 2"), (table, "id = 1")] } else { vec![("orders", "id = 1")] });
         let run = w.run("purge");
@@ -184,7 +186,7 @@ fn a_pasted_relation_takes_only_rows_that_belong_to_what_the_filter_selects() {
 }
 
 #[test]
-fn a_pasted_way_back_into_the_root_table_takes_no_other_root() {
+fn a_pasted_relation_back_to_the_root_table_deletes_no_other_root_row() {
     let mut w = World::new();
     w.source.load(
         "CREATE TABLE orders (id INT PRIMARY KEY, item_id INT);
@@ -194,7 +196,7 @@ fn a_pasted_way_back_into_the_root_table_takes_no_other_root() {
     );
     w.job("orders", "id <= 2", [relation("items", "order_id", [])]);
     w.config["jobs"]["job"]["relations"][0]["relations"] =
-        offered(&assert_finds(&w, "purge", &["undeclared-relation"]));
+        remedy_yaml(&assert_finds(&w, "purge", &["undeclared-relation"]));
     assert_finds(&w, "purge", &[]);
     let run = w.run("purge");
     assert_eq!(w.source.column("SELECT id FROM orders ORDER BY id"), ["2", "3"], "{run}");
@@ -211,7 +213,7 @@ fn a_pasted_relation_leaves_a_row_that_a_staying_parent_shares() {
     );
     w.job("orders", "id <= 2", []);
     w.run_args(&["suggest", "--root", "orders", "--where", "id <= 2"]).assert_ok().assert_says("action: block}");
-    w.config["jobs"]["job"]["relations"] = offered(&assert_finds(&w, "purge", &["undeclared-relation"]));
+    w.config["jobs"]["job"]["relations"] = remedy_yaml(&assert_finds(&w, "purge", &["undeclared-relation"]));
     let run = w.run("purge");
     assert_eq!(w.source.column("SELECT id FROM orders ORDER BY id; SELECT id FROM labels"), ["2", "3", "1"], "{run}");
 }
@@ -229,21 +231,21 @@ fn a_pasted_key_or_join_leaves_each_child_with_its_parent() {
          INSERT INTO d VALUES (1, 2), (2, 1), (3, 2)",
     );
     w.expect(&[("p", "A = 1"), ("c", "id = 1"), ("d", "id <> 2")]);
-    // The relation joins to the wrong key, so another key in its place would take other rows.
+    // The relation joins to the wrong key, so simply replacing the key would make it select other rows.
     w.job("p", "A = 1", [relation("d", "no", [])])["primary_key"] = json!("no");
     assert!(!assert_finds(&w, "purge", &["wrong-key"]).findings[0].remedy.contains('\n'));
 
     let c = relation("c", "a", []).with("foreign_key", ["b", "a"]);
     let d = relation("d", "no", []).with("references", "no").with("dependency_type", "1-1");
     w.job("p", "A = 1", [c, d])["primary_key"] = json!(["b", "a"]);
-    let key = offered(&assert_finds(&w, "purge", &["key-capitals", "not-one-to-one?"]));
+    let key = remedy_yaml(&assert_finds(&w, "purge", &["key-capitals", "not-one-to-one?"]));
     merge(&mut w.config["jobs"]["job"], key);
-    let kind = offered(&assert_finds(&w, "purge", &["not-one-to-one?"]));
+    let kind = remedy_yaml(&assert_finds(&w, "purge", &["not-one-to-one?"]));
     merge(&mut w.config["jobs"]["job"]["relations"][1], kind);
     w.config["jobs"]["job"]["relations"][1]["references"] = json!("A");
     let mut report = validate(&w, "purge");
     report.findings.retain(|finding| finding.code.to_string() == "wrong-columns");
-    merge(&mut w.config["jobs"]["job"]["relations"][1], offered(&report));
+    merge(&mut w.config["jobs"]["job"]["relations"][1], remedy_yaml(&report));
     assert_finds(&w, "purge", &[]);
     w.assert_purged(&w.run("purge"));
 }

@@ -3,7 +3,7 @@ use crate::harness::*;
 
 const TABLE: &str = "CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY)";
 
-fn logging(options: &[&str]) -> Server {
+fn server_with_binlog(options: &[&str]) -> Server {
     let common = [
         "--log-bin",
         "--sync-binlog=1",
@@ -26,7 +26,7 @@ fn between(source: &Server, destination: &Server) -> World {
 fn replicas_that_carry_the_schema_are_refused_and_no_others() {
     let [primary, replica, far, stranger] = std::thread::scope(|scope| {
         let ids = ["--server-id=1", "--server-id=2", "--server-id=3", "--server-id=4"];
-        ids.map(|id| scope.spawn(move || logging(&[id]))).map(|start| start.join().unwrap())
+        ids.map(|id| scope.spawn(move || server_with_binlog(&[id]))).map(|start| start.join().unwrap())
     });
     replica.replicate_from(&primary);
     far.replicate_from(&replica);
@@ -38,17 +38,17 @@ fn replicas_that_carry_the_schema_are_refused_and_no_others() {
     assert_finds(&between(&primary, &replica), "archive", &["same-data"]);
     assert_finds(&between(&replica, &primary), "archive", &["same-data"]);
     assert_finds(&between(&primary, &far), "archive", &["same-data"]);
-    // Each side may be a replica of somebody else.
+    // Each side may be a replica of an unrelated server.
     assert_finds(&between(&stranger, &replica), "archive", &[]);
     assert_finds(&between(&replica, &stranger), "archive", &[]);
 
-    // A schema of another name on the replica is its own.
+    // A schema with a different name on the replica is not replicated, so it can be the archive.
     replica.sql("CREATE DATABASE cold; CREATE TABLE cold.t (id INT PRIMARY KEY)");
     let mut w = between(&primary, &replica);
     w.config["destination"]["database"] = json!("cold");
     assert_finds(&w, "archive", &[]);
 
-    // A server in between could have renamed it, which the last in the chain cannot tell.
+    // An intermediate server could have renamed the schema, and the last server in the chain cannot detect that.
     far.catch_up_with(&replica);
     let mut chain = between(&primary, &far);
     chain.config["destination"]["database"] = json!("cold");
@@ -84,7 +84,7 @@ fn replicas_that_carry_the_schema_are_refused_and_no_others() {
 
 #[test]
 fn a_server_with_the_same_id_and_schema_is_another_server() {
-    let (original, clone) = (logging(&["--server-id=1"]), logging(&["--server-id=1"]));
+    let (original, clone) = (server_with_binlog(&["--server-id=1"]), server_with_binlog(&["--server-id=1"]));
     original.sql(TABLE);
     clone.sql(TABLE);
     assert_finds(&between(&original, &clone), "archive", &[]);
@@ -92,7 +92,9 @@ fn a_server_with_the_same_id_and_schema_is_another_server() {
 
 #[test]
 fn an_account_that_cannot_see_replication_may_delete_only_where_the_source_feeds_no_replica() {
-    for (source, expected) in [(logging(&[]), &["replication-unseen"][..]), (Server::start(&["--skip-log-bin"]), &[])] {
+    for (source, expected) in
+        [(server_with_binlog(&[]), &["replication-unseen"][..]), (Server::start(&["--skip-log-bin"]), &[])]
+    {
         let mut w = World::on(source, Server::destination()).with_shop(3, "RESTRICT");
         let user = w.destination.account(&[&format!("ALL ON {}.*", w.destination.name)]);
         w.config["destination"] = w.destination.config().with("user", &user).with("password", &user);
@@ -105,11 +107,13 @@ fn an_account_that_cannot_see_replication_may_delete_only_where_the_source_feeds
     }
 }
 
-/// The proxy gives the column another name, so that the status lacks it as MariaDB 10.6's does.
+/// The proxy renames the Replicate_Rewrite_DB column, to imitate MariaDB 10.6, which does not report it.
 #[test]
-fn a_replica_that_does_not_report_its_rewrites_is_no_archive_until_a_filter_keeps_the_schema_out() {
-    let (primary, replica) =
-        (logging(&["--server-id=1"]), logging(&["--server-id=2", "--replicate-rewrite-db=shop->cold"]));
+fn a_replica_that_does_not_report_its_rewrites_is_refused_until_a_filter_excludes_the_schema() {
+    let (primary, replica) = (
+        server_with_binlog(&["--server-id=1"]),
+        server_with_binlog(&["--server-id=2", "--replicate-rewrite-db=shop->cold"]),
+    );
     primary.sql(TABLE);
     replica.sql(&TABLE.replace("shop", "cold"));
     replica.replicate_from(&primary);

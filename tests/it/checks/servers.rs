@@ -45,9 +45,9 @@ fn settings_count_on_the_side_and_in_the_mode_that_they_endanger() {
 }
 
 #[test]
-fn odd_modes_and_names_that_ignore_capitals_change_no_finding() {
+fn unusual_sql_modes_and_case_insensitive_names_change_no_finding() {
     let mode = "--sql-mode=ANSI,NO_BACKSLASH_ESCAPES,ONLY_FULL_GROUP_BY,PAD_CHAR_TO_FULL_LENGTH";
-    // MySQL takes this option only when its data folder is made.
+    // MySQL only accepts this option when its data directory is initialized.
     let folding = if is_mariadb() { "--lower-case-table-names=1" } else { "--partial-revokes=ON" };
     let server = Server::start(&[mode, folding, "--character-set-server=latin1"]);
     let mut w = World::on(server.clone(), server).with_shop(3, "CASCADE");

@@ -13,7 +13,7 @@ fn a_looser_reordered_archive_with_columns_of_its_own_passes() {
     );
     w.job("t", "id < 9", []);
     assert_finds(&w, "archive", &[]);
-    // The three that only the archive has.
+    // These are the three columns that only the archive has.
     assert_finds(&w, "restore", &["missing-column?"; 3]);
 }
 
@@ -31,7 +31,7 @@ fn every_narrower_column_is_found() {
 }
 
 #[test]
-fn a_column_that_the_archive_computes_otherwise_is_pointed_out() {
+fn a_generated_column_with_a_different_expression_gets_a_warning() {
     let w = pair("a INT, b INT AS (a * 2) STORED", "a INT, b INT AS (a * 3) STORED");
     assert_finds(&w, "archive", &["generated-column?"]);
 }

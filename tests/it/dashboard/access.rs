@@ -15,7 +15,7 @@ fn address(route: &Route) -> String {
 
 fn send(client: &Client, route: &Route) -> Reply {
     match route.method.as_str() {
-        // Only the head: the body of a stream has no end.
+        // HEAD is used because the body of an event stream never ends.
         "GET" => Reply::read(client.open("HEAD", &address(route), String::new())),
         _ => client.submit(&address(route), &[]),
     }

@@ -81,7 +81,7 @@ fn the_user_command_refuses_what_cannot_be_and_keeps_no_secret() {
     site.add_user("admin", "admin");
     for (words, refusal) in [
         ("user add Admin --password-stdin", "already a user"),
-        ("user add <b> --password-stdin", "cannot be a user's name"),
+        ("user add <b> --password-stdin", "is not a valid user name"),
         ("user add other", "--password-stdin"),
         ("user set-role admin viewer", "only admin"),
         ("user disable admin", "only admin"),

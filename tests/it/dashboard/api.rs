@@ -48,7 +48,7 @@ fn bad_requests_are_refused_in_json_and_start_nothing() {
     for (path, body, status, says) in [
         (LAUNCH, json!({}), 400, "mode"),
         (LAUNCH, json!({"mode": "move"}), 400, "copy-only"),
-        (LAUNCH, json!({"mode": "restore"}), 400, "what it takes"),
+        (LAUNCH, json!({"mode": "restore"}), 400, "needs keys or a run"),
         (LAUNCH, json!({"mode": "archive", "dry_run": true}), 400, "dry_run"),
         ("/api/v1/jobs/jobs/runs", json!({"mode": "archive"}), 404, "did you mean"),
         ("/api/v1/runs/7/pause", json!({}), 404, "no run 7"),
@@ -95,7 +95,9 @@ fn checkpoints_are_paged_filtered_and_exported_with_keys_that_stay_text() {
     assert_eq!(ids("runs/1/batches?limit=3&before=4&state=completed"), (vec![3, 2, 1], None));
     assert_eq!(ids("jobs/job/batches?since=2020-01-06&until=2020-01-08T00:01&state="), (vec![7, 6, 5], None));
     assert_eq!(ids("jobs/job/batches?since=2020-01-06T00:00:00Z&until=2020-01-08T01:00%2B02:00"), (vec![6, 5], None));
-    api.get("/jobs/job/checkpoints.csv?since=0001-01-01").assert_status(400).assert_says("bad parameter: &#34;0001");
+    api.get("/jobs/job/checkpoints.csv?since=0001-01-01")
+        .assert_status(400)
+        .assert_says("invalid parameter: &#34;0001");
     assert_eq!(ids("runs/1/batches?since=2021-01-01"), (vec![], None));
     assert_eq!(ids("runs/1/batches?state=dropped"), (vec![], None));
 

@@ -18,7 +18,12 @@ fn the_first_admin_is_made_by_the_link_and_manages_users_and_tokens() {
     browser.click("second").tick("Disabled").click("Save access").wait_for("Access has been saved.").inspect("user");
     assert_eq!(w.accounts().column("SELECT name FROM rowferry_user WHERE disabled"), ["second"]);
 
-    browser.open("/account").fill("Label", "nightly").click("Create token").wait_for("Copy it now").inspect("account");
+    browser
+        .open("/account")
+        .fill("Label", "nightly")
+        .click("Create token")
+        .wait_for("Copy this token now")
+        .inspect("account");
     let bearer = format!("Bearer {}", browser.text(".outcome pre"));
     assert_eq!(site.stranger().with("authorization", &bearer).get("/api/v1/me").json()["name"], "first");
     browser.click("Audit log").wait_for("user.disable").inspect("audit-log");
@@ -27,7 +32,7 @@ fn the_first_admin_is_made_by_the_link_and_manages_users_and_tokens() {
     browser.press(&format!("first{TAB}a wrong guess{ENTER}")).wait_for("The name or the password is wrong.");
     assert_eq!(browser.inspect("sign-in").take_errors().len(), 1);
     browser.fill("Password", PASSWORD).press(ENTER).wait_for("Never run").inspect("jobs");
-    browser.click("job").wait_for("It has never run").inspect("job-empty");
+    browser.click("job").wait_for("This job has never run").inspect("job-empty");
 }
 
 #[test]

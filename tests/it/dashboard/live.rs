@@ -1,4 +1,4 @@
-//! How a live page keeps its stream, and lets go of it.
+//! How a live page opens, closes and reconnects its event stream.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::TcpStream;
@@ -21,7 +21,7 @@ fn a_shutdown_ends_the_streams_and_the_page_says_how_old_it_is_until_a_server_is
     let browser = site.browser("viewer");
     let mut stream = watch(&site.api("viewer"));
     site.process.signal("TERM");
-    assert!(stream.all(|line| line.is_ok()), "it is ended, not cut");
+    assert!(stream.all(|line| line.is_ok()), "the stream ends cleanly");
     site.process.wait().assert_ok();
     browser.wait_for("Disconnected.").wait_for(" s old").inspect("overview-disconnected");
 

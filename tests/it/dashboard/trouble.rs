@@ -16,7 +16,7 @@ fn an_edit_of_the_config_shows_at_once_and_a_broken_one_keeps_the_last_good() {
 
     w.config["jobs"]["job"]["were"] = json!("id = 1");
     w.write_config();
-    eventually("the error shows", || viewer.get("/jobs").body.contains("not in force"));
+    eventually("the error shows", || viewer.get("/jobs").body.contains("was not applied"));
     viewer.get("/jobs/job").assert_says("id = 4711").assert_says("were");
     for path in ["/jobs/job", "/jobs/job/yaml", "/api/v1/jobs"] {
         assert!(!viewer.get(path).assert_status(200).body.contains("not for any page"), "{path}");
@@ -32,7 +32,7 @@ fn a_job_that_has_left_the_config_keeps_its_history() {
     let browser = site.browser("operator");
     browser.wait_for("The config has no jobs yet").inspect("overview-no-jobs").click("Jobs").inspect("jobs-empty");
     browser.open("/runs/1").click("job").wait_for("no longer in the config").wait_for("Archived 14 rows");
-    browser.open("/jobs/job/checkpoints").wait_for("Completed");
+    browser.open("/jobs/job/checkpoints").wait_for_in("tbody", "Completed");
 }
 
 #[test]
@@ -85,10 +85,10 @@ fn markup_in_a_job_name_a_filter_a_key_and_a_database_error_stays_text() {
         assert_eq!(browser.script("return document.querySelectorAll('main img').length"), 0, "{}", browser.path());
     };
     browser.click("Jobs").wait_for(&name).script("document.querySelector('tbody a').click()");
-    shows("Takes the rows");
+    shows("Moves the rows");
     shows("id <> '<img src=x>'");
     browser.click("Archive…").wait_for("Deletes 1 row").fill("Type", &name).press(ENTER);
-    shows("Archived 1 row of 1 table");
+    shows("Archived 1 row in 1 table");
     for (tab, text) in [("Checkpoints", "<img src=x>"), ("Overview", &name), ("Audit log", &name)] {
         browser.click(tab).wait_for_in("title", tab);
         shows(text);
@@ -132,7 +132,7 @@ fn no_box_or_label_of_a_diagram_overlaps_another_at_seventy_tables() {
         browser.script(&script).as_array().unwrap().iter().map(sides).collect_vec()
     };
     let texts = places(".diagram text:not(:empty)");
-    assert!(texts.iter().all(|[_, top, _, bottom]| bottom - top >= 10.0), "it is not shrunk past reading");
+    assert!(texts.iter().all(|[_, top, _, bottom]| bottom - top >= 10.0), "the text is still large enough to read");
     for parts in [texts, places(".diagram rect, .diagram .link")] {
         for (a, b) in parts.iter().tuple_combinations() {
             assert!(a[2] <= b[0] || b[2] <= a[0] || a[3] <= b[1] || b[3] <= a[1], "{a:?} overlaps {b:?}");

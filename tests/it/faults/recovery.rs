@@ -23,7 +23,7 @@ fn gone_from_the_source_and_in_the_archive_is_completed() {
     w.crash_after_delete();
     let run = w.run("archive");
     w.assert_moved(&run);
-    run.assert_says("cut short");
+    run.assert_says("of this job was interrupted");
     assert_eq!(w.destination.count("archiver_job_log_1 WHERE log_status = 2"), 20);
 }
 

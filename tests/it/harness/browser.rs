@@ -38,6 +38,20 @@ static AXE: LazyLock<String> = LazyLock::new(|| {
     std::fs::read_to_string(script).unwrap()
 });
 
+const DRIVER_READY: &str = "started successfully on port";
+
+/// chromedriver picks a port that is free for IPv6, and exits if another test has the same one for IPv4.
+fn start_driver() -> Process {
+    let mut attempts = std::iter::repeat_with(|| Process::spawn(Command::new("chromedriver").arg("--port=0"))).take(5);
+    let has_started = |driver: &Process| {
+        eventually("chromedriver starts or exits", || {
+            !driver.is_running() || driver.so_far().output().contains(DRIVER_READY)
+        });
+        driver.is_running()
+    };
+    attempts.find(has_started).expect("chromedriver starts")
+}
+
 pub struct Browser {
     session: Client,
     site: String,
@@ -46,8 +60,8 @@ pub struct Browser {
 
 impl Browser {
     pub fn start(site: &str) -> Self {
-        let driver = Process::spawn(Command::new("chromedriver").arg("--port=0"));
-        let line = driver.wait_for_output("started successfully on port");
+        let driver = start_driver();
+        let line = driver.wait_for_output(DRIVER_READY);
         let url = format!("http://127.0.0.1:{}/session", line.rsplit(' ').next().unwrap().trim_end_matches('.'));
         let wanted = json!({"goog:chromeOptions": chrome_options(), "goog:loggingPrefs": {"browser": "SEVERE"}});
         let made =

@@ -126,7 +126,7 @@ fn a_row_of_two_families_comes_back_with_the_second() {
     assert_eq!((w.source.count("votes"), w.destination.count("votes")), (0, 2));
     w.run("restore --key 2 --yes").assert_ok();
     assert_eq!(w.source.column("SELECT id FROM votes"), ["1"]);
-    w.run("restore --run 1 --yes").assert_ok().assert_says("moves 5 rows of 2 roots");
+    w.run("restore --run 1 --yes").assert_ok().assert_says("moves 2 rows of posts (5 rows including related rows)");
     assert_all_back(&w, &original);
     w.run("audit").assert_ok();
 }
@@ -161,7 +161,7 @@ fn restore_first_root(w: &World, job: &str) -> Outcome {
 fn a_row_of_two_jobs_comes_back_with_the_second_in_either_order() {
     for [first, second] in [["job", "films"], ["films", "job"]] {
         let (w, original) = two_jobs("move");
-        restore_first_root(&w, first).assert_ok().assert_says("archived family of another job");
+        restore_first_root(&w, first).assert_ok().assert_says("archived row of another job");
         assert_eq!(w.destination.count("loans WHERE id = 1"), 1);
         restore_first_root(&w, second).assert_ok();
         assert_all_back(&w, &original);
@@ -172,7 +172,7 @@ fn a_row_of_two_jobs_comes_back_with_the_second_in_either_order() {
 #[test]
 fn a_row_is_not_left_to_a_job_that_would_not_bring_back_its_children() {
     let (w, original) = two_jobs("block");
-    restore_first_root(&w, "films").assert_code(7).assert_says("1 root held back").assert_says("row 1 of people");
+    restore_first_root(&w, "films").assert_code(7).assert_says("Skipped 1 row of films").assert_says("row 1 of people");
     restore_first_root(&w, "job").assert_ok();
     restore_first_root(&w, "films").assert_ok();
     assert_all_back(&w, &original);
@@ -204,7 +204,7 @@ fn a_family_whose_lookup_row_is_gone_stays_in_the_archive_and_the_rest_come_back
     w.job("posts", "1=1", []);
     w.run("archive").assert_ok();
     w.source.load("DELETE FROM kinds WHERE id = 2");
-    w.run("restore --run 1 --yes").assert_code(7).assert_says("1 root held back").assert_says("row 2 of kinds");
+    w.run("restore --run 1 --yes").assert_code(7).assert_says("Skipped 1 row of posts").assert_says("row 2 of kinds");
     assert_eq!(w.source.column("SELECT id FROM posts ORDER BY id"), ["1", "3"]);
     assert_eq!(w.destination.column("SELECT id FROM posts"), ["2"]);
 }
@@ -251,7 +251,7 @@ fn audit_names_the_batch_table_and_key_of_a_changed_and_of_a_removed_row() {
     );
     assert_eq!(of("parcels")["removed_keys"], json!([parcel]));
     w.destination.load("ALTER TABLE items DROP sku");
-    w.run("audit").assert_code(5).assert_says("column sku is gone");
+    w.run("audit").assert_code(5).assert_says("column sku is missing from table items");
 }
 
 #[test]

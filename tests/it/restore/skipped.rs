@@ -45,7 +45,7 @@ fn a_damaged_row_stays_with_its_family_and_its_alarm_until_someone_accepts_it() 
     w.destination.sql("UPDATE orders SET note = 'damaged' WHERE id = 1; UPDATE items SET sku = NULL WHERE id = 41");
     assert_skips(&w, "--where 1=1", &["1", "4"], &["row 1 of orders has changed", "row 41 of items has changed"]);
     w.run("audit").assert_code(5).assert_says("(1)").assert_says("(41)");
-    w.run("restore --key 1 --yes --accept-changed").assert_ok().assert_says("go back as they are now");
+    w.run("restore --key 1 --yes --accept-changed").assert_ok().assert_says("are restored as they are now");
     assert_eq!(w.source.value("SELECT note FROM orders WHERE id = 1"), "damaged");
 }
 

@@ -101,8 +101,11 @@ fn an_approval_can_be_taken_back_until_the_run_has_finished_and_that_stops_the_r
     let plan = team.approved("purge");
     let run = format!("/api/v1/runs/{}", team.run(&plan, "running")["id"]);
     let browser = team.site.browser("reviewer");
-    browser.open("/plans/1").wait_for("Its run has started").inspect("plan-running");
-    browser.click("Withdraw my approval").wait_for("cannot go on until then").inspect("plan-withdrawn");
+    browser.open("/plans/1").wait_for("The run has started").inspect("plan-running");
+    browser
+        .click("Withdraw my approval")
+        .wait_for("cannot continue until the plan is approved again")
+        .inspect("plan-withdrawn");
     team.operator.wait_for_state(&run, "stopped");
     team.ask_to_run(&plan).assert_status(409).assert_says("0 of the 1 approvals");
 

@@ -33,10 +33,9 @@ fn a_plan_has_exact_rows_and_bytes_the_largest_families_and_the_copies_that_are_
         assert_eq!(table("items")["bytes"].to_string(), item_bytes);
         assert_eq!(plan["largest_families"][0], json!({"key": "50", "rows": 9}));
         assert!(
-            plan["consequence"]
-                .as_str()
-                .unwrap()
-                .ends_with("303 would be gone for good; the archive has an identical copy of 119."),
+            plan["consequence"].as_str().unwrap().ends_with(
+                "303 of them would be lost permanently; the archive has an identical copy of the other 119."
+            ),
             "{plan}"
         );
         for (key, listed) in [("89", true), ("001", true), ("90", false), ("9", false)] {
@@ -125,7 +124,7 @@ fn a_plan_is_built_again_after_a_shutdown_and_fails_once_its_builder_has_died() 
     };
     let died = interrupt("KILL");
     w.destination.sql("UPDATE rowferry_plan SET heartbeat_at = heartbeat_at - INTERVAL 1 MINUTE");
-    assert!(team.operator.wait_for_state(&died, "failed")["reason"].as_str().unwrap().contains("without notice"));
+    assert!(team.operator.wait_for_state(&died, "failed")["reason"].as_str().unwrap().contains("exited unexpectedly"));
 
     let left = interrupt("TERM");
     let _executor = w.start_args(&["serve", "--executor-only"]);

@@ -16,7 +16,7 @@ fn two_accounts_go_from_a_proposal_through_comment_and_approval_to_a_finished_pu
     let held = trap.wait(&site.process);
     browser.wait_for_in(".stats", "1,400").inspect("plan-building");
     held.pass();
-    browser.wait_for("1,399 would be gone for good").wait_for("never approved by its author");
+    browser.wait_for("1,399 of them would be lost permanently").wait_for("cannot approve your own plan");
     browser
         .fill("Comment", "Past <b>retention</b>")
         .click("Add comment")
@@ -25,16 +25,17 @@ fn two_accounts_go_from_a_proposal_through_comment_and_approval_to_a_finished_pu
     browser.sign_in("reviewer");
     browser.wait_for("Plan 1 of job is awaiting review").inspect("overview-plan");
     browser.click("Plans").wait_for("Awaiting your review").inspect("plans").click("Review plan 1");
-    browser.fill("Is this key", "3").click("Look it up").wait_for("3 is not one of this plan's roots");
-    browser.fill("Is this key", "8").click("Look it up").click("8 (its family)").wait_for("sku 81.");
+    browser.fill("Is this row", "3").click("Look up").wait_for("row 3 of orders is not in this plan's list");
+    browser.fill("Is this row", "8").click("Look up").click("8 (show it with its related rows)").wait_for("sku 81.");
     browser.click("The 10 statements of each batch").inspect("plan-in-review");
+    browser.wait_for_in("#verdict", "Approve deleting 200 rows of orders and 1,200 related rows.");
     browser.click("Approve").wait_for("Approved by reviewer").inspect("plan-approved");
 
     browser.sign_in("operator");
-    browser.click("Open the plan").fill("Type", "job").click("Purge for good").wait_for("Purged 1,400 rows");
+    browser.click("Open the plan").fill("Type", "job").click("Delete permanently").wait_for("Purged 1,400 rows");
     browser
-        .click("Open the record")
-        .wait_for("1,400 rows purged, of 1,400 reviewed")
+        .click("Open the plan's record")
+        .wait_for("1,400 rows purged, of the 1,400 that were reviewed")
         .wait_for("by reviewer")
         .inspect("plan-record");
     w.destination.sql("UPDATE rowferry_run SET requested_by = 'database.operations@example.com'");
@@ -60,9 +61,9 @@ fn a_schedules_plan_says_that_approval_starts_its_run_and_its_page_follows_it_th
     browser.open("/plans/1").wait_for_in("#verdict", "The last approval starts the run at once");
     site.api("reviewer").post("/api/v1/plans/1/approve", json!({})).assert_status(200);
     browser.wait_for_in("#verdict", "Your approval starts the run").wait_for_in("#verdict", "Deletes 140 rows");
-    browser.inspect("plan-scheduled").click("Approve and start the purge").wait_for("It starts by itself");
+    browser.inspect("plan-scheduled").click("Approve and start the purge").wait_for("The run starts automatically");
     let page = browser.inspect("plan-scheduled-approved").text("main");
-    assert!(!page.contains("Purge for good") && !page.contains("You can take it back"), "{page}");
+    assert!(!page.contains("Delete permanently") && !page.contains("You can withdraw your approval"), "{page}");
 
     let _executor = w.start_args(&["serve", "--executor-only"]);
     assert_eq!(browser.wait_for("Purged 140 rows").path(), "/runs/1");
@@ -85,11 +86,19 @@ fn a_blocked_plan_shows_its_remedy_a_reviewer_rejects_it_and_an_admin_lifts_the_
 
     let browser = team.site.browser("admin");
     browser.open("/plans/1").wait_for("table parcels changed in the source").inspect("plan-stale");
-    browser.open("/plans/2").wait_for("Blockers").wait_for("1 root will stay").inspect("plan-blocked");
-    browser.click("Reject it…").fill("Reason", "Drop the trigger first").click("Reject").wait_for("Rejected by admin");
+    browser
+        .open("/plans/2")
+        .wait_for("Blockers")
+        .wait_for("1 row of orders will not be deleted")
+        .inspect("plan-blocked");
+    browser
+        .click("Reject this plan…")
+        .fill("Reason", "Drop the trigger first")
+        .click("Reject")
+        .wait_for("Rejected by admin");
     eventually("the config is reloaded", || {
         team.operator.get("/api/v1/review-rules").json()["rules"][0]["is_in_config"] == false
     });
-    browser.click("Plans").click("Lift it…").fill("Type", "orders").inspect("plans-rule");
-    browser.click("Lift the rule").wait_for("No rule is recorded");
+    browser.click("Plans").click("Lift this rule…").fill("Type", "orders").inspect("plans-rule");
+    browser.click("Lift the rule").wait_for("No review rules are recorded");
 }

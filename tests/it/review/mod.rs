@@ -2,6 +2,7 @@
 
 mod approvals;
 mod building;
+mod deadlocks;
 mod gate;
 mod journey;
 mod running;

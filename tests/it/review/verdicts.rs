@@ -60,7 +60,7 @@ fn an_approval_that_is_withdrawn_takes_the_run_out_of_the_queue() {
     drop(executor);
     let run = team.ask_to_run(&plan).assert_status(201).header("location").to_owned();
     assert_eq!(team.read(&plan)["state"], "used");
-    w.assert_refused(&w.run(&command(&plan)), 3, &["queued already"]);
+    w.assert_refused(&w.run(&command(&plan)), 3, &["already queued"]);
 
     assert_eq!(team.reviewer.post(&at(&plan, "/withdraw"), json!({})).json()["state"], "in_review");
     assert_eq!(team.operator.get(&run).json()["state"], "stopped");
@@ -79,7 +79,11 @@ fn a_plan_with_a_failing_check_cannot_be_approved_and_triggers_fire_only_if_the_
     let team = Team::of(&w);
     let before = team.approved("purge");
     w.source.sql("CREATE TRIGGER noted AFTER DELETE ON items FOR EACH ROW SET @gone = OLD.id");
-    w.assert_refused(&w.run(&format!("{} --force-triggers", command(&before))), 3, &["does not let triggers fire"]);
+    w.assert_refused(
+        &w.run(&format!("{} --force-triggers", command(&before))),
+        3,
+        &["does not allow DELETE triggers to fire"],
+    );
 
     let blocked = team.propose("purge");
     assert_eq!(each(&blocked["findings"], "code"), json!(["delete-trigger"]));

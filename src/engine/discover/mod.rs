@@ -1,0 +1,19 @@
+//! Finds what a batch moves: it scans for root rows, and follows the job's relations from them.
+
+mod direction;
+mod feed;
+mod finder;
+mod ordering;
+mod root_filter;
+mod row_graph;
+pub mod scan;
+mod split;
+mod walk;
+
+pub use direction::{Archiving, Direction};
+pub use feed::{Feed, Page, RETRY_BATCH_ROOTS, RootSource};
+pub use finder::{MAX_BATCH_ROWS, RowFinder};
+pub use ordering::{Discovery, OrderedRows, RefusedRow, SkipCause, StuckRow};
+pub use root_filter::RootFilter;
+pub use split::{PendingRoots, Splitter};
+pub use walk::{Walk, WalkOptions};
