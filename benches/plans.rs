@@ -25,10 +25,18 @@ fn time() {
     let site = Site::start(&w, &[]);
     let (operator, reviewer) = (site.api("operator"), site.api("reviewer"));
     println!("| Plan | Archive holds | Rows | Built in | Its run | Ratio |\n|---|---|--:|--:|--:|--:|");
-    for (mode, copied) in [("archive", false), ("purge", false), ("purge", true)] {
+    // A case with a condition starts with a copy-only run. The orders that match are then removed from the archive.
+    let cases = [
+        ("archive", "nothing", None),
+        ("purge", "nothing", None),
+        ("purge", "every row", Some("FALSE")),
+        ("purge", "every row but half of the orders", Some("id % 2 = 0")),
+    ];
+    for (mode, holds, missing_orders) in cases {
         fill(&w, "shop", 100_000);
-        if copied {
+        if let Some(condition) = missing_orders {
             w.run("copy-only").assert_ok();
+            w.destination.load(&format!("DELETE FROM orders WHERE {condition}"));
         }
         let mut plans = [(); ROUNDS].map(|()| build(&operator, mode));
         plans.sort_by(|a, b| seconds(a, "built_at").total_cmp(&seconds(b, "built_at")));
@@ -38,8 +46,7 @@ fn time() {
         let queued = operator.post(&format!("{path}/run"), json!({}));
         let run = operator.wait_for_state(queued.assert_status(201).header("location"), "done");
         assert_eq!(run["progress"]["rows"], plan["rows"]);
-        let (built, ran, holds) =
-            (seconds(plan, "built_at"), seconds(&run, "ended_at"), if copied { "every row" } else { "nothing" });
+        let (built, ran) = (seconds(plan, "built_at"), seconds(&run, "ended_at"));
         println!("| {mode} | {holds} | {} | {built:.2} s | {ran:.2} s | {:.2} |", plan["rows"], built / ran);
     }
 }

@@ -1,4 +1,4 @@
--- Which source and which archive each record is about, and what a restore needs to know of a row.
+-- Which source and which archive each record is about, and what a restore or a purge needs to know of a row.
 -- It only adds tables, so it needs no ALTER privilege. All times are UTC. Every statement is safe to run again.
 
 -- A source's schema on one server, as it was reached at one address.
@@ -66,6 +66,15 @@ CREATE TABLE IF NOT EXISTS rowferry_version (
   packed MEDIUMBLOB NOT NULL,
   KEY by_key (table_name, key_high, key_low),
   KEY by_part (after_part)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
+
+-- The rows that a purge's plan showed as having no identical copy, for the tables in which other rows had one.
+CREATE TABLE IF NOT EXISTS rowferry_plan_uncopied (
+  plan_id BIGINT NOT NULL,
+  table_name VARCHAR(64) NOT NULL,
+  -- A key of 40 bytes or more is stored as its first 8 bytes and its SHA-256
+  row_key VARBINARY(40) NOT NULL,
+  PRIMARY KEY (plan_id, table_name, row_key)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
 
 INSERT IGNORE INTO rowferry_batch_span

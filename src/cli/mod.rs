@@ -52,6 +52,10 @@ enum Command {
     /// Copy a job's rows to the archive and verify them, without deleting them from the source
     CopyOnly(running::Flags),
     /// Delete a job's rows from the source without copying them
+    ///
+    /// In a terminal, a purge needs no approval unless the config has a `review` block, or a review rule has been
+    /// recorded for the job's tables. Without either, only a purge from the dashboard, the API or a schedule needs an
+    /// approved plan.
     Purge(archive::Args),
     Suggest(suggest::Args),
     Prepare(prepare::Args),

@@ -65,7 +65,8 @@ fn draw(graph: &Graph, parent: TableId, indent: &str, drawn: &mut Vec<TableId>, 
         facts.extend(edge.matches.iter().map(|(column, value)| format!("{column} = {value:?}")));
         facts.push(edge.dependency.to_string());
         if edge.action == Action::Block {
-            facts.push("blocks: a row in this table causes the job's row to be skipped".to_owned());
+            let root = &graph.tables[ROOT].name;
+            facts.push(format!("blocks: a row that stays in this table causes a row of {root} to be skipped"));
         } else if is_repeated {
             facts.push("its relations are shown above".to_owned());
         }

@@ -72,24 +72,24 @@ fn job_logger(globals: Globals) -> executor::JobLogger {
     })
 }
 
-async fn wait_without_dashboard(site: &Config, is_up: oneshot::Sender<()>, shutdown: &CancellationToken) -> Outcome {
-    let store = Store::new(site);
+async fn wait_without_dashboard(config: &Config, is_up: oneshot::Sender<()>, shutdown: &CancellationToken) -> Outcome {
+    let store = Store::new(config);
     let migrated = store.install().await;
     store.close().await;
     if let Some(error) = migrated.err().filter(|error| !error.is_transient()) {
-        return Err(no_tracking_tables(site, error));
+        return Err(no_tracking_tables(config, error));
     }
     is_up.send(()).ok();
     print(format_args!(
         "Executor: processing the run queue in {} on {}",
-        site.tracking.database, site.destination.endpoint
+        config.tracking.database, config.destination.endpoint
     ))?;
     shutdown.cancelled().await;
     Ok(())
 }
 
-fn no_tracking_tables(site: &Config, error: impl std::fmt::Display) -> Failure {
-    Failure::new(ExitCode::Failure, format!("cannot open the tracking tables in {}: {error}", site.tracking.database))
+fn no_tracking_tables(config: &Config, error: impl std::fmt::Display) -> Failure {
+    Failure::new(ExitCode::Failure, format!("cannot open the tracking tables in {}: {error}", config.tracking.database))
 }
 
 /// Prints the dashboard's address, and serves it until the shutdown.
@@ -99,17 +99,17 @@ async fn serve_dashboard(
     is_up: oneshot::Sender<()>,
     shutdown: &CancellationToken,
 ) -> Outcome {
-    let site = config.current();
-    let listen = args.listen.as_deref().unwrap_or(&site.server.listen);
+    let at_start = config.current();
+    let listen = args.listen.as_deref().unwrap_or(&at_start.server.listen);
     let dashboard = Dashboard::bind(config.clone(), listen, args.is_demo, shutdown.clone())
         .with_context(|| format!("cannot listen on {listen} (choose another HOST:PORT with --listen)"))?;
-    let url = site.server.public_url.clone().unwrap_or_else(|| format!("http://{}", dashboard.address()));
+    let url = at_start.server.public_url.clone().unwrap_or_else(|| format!("http://{}", dashboard.address()));
 
-    let store = Store::new(&site);
-    let mut prepared = prepare(&store, &site, args.is_demo).await;
+    let store = Store::new(&at_start);
+    let mut prepared = prepare(&store, &at_start, args.is_demo).await;
     if let Err(error) = &prepared {
         if !is_transient(error) {
-            return Err(no_tracking_tables(&site, error));
+            return Err(no_tracking_tables(&at_start, error));
         }
         tracing::warn!("waiting for the tracking tables: {error}");
     }
@@ -120,7 +120,7 @@ async fn serve_dashboard(
     let first_start = async {
         while prepared.as_ref().is_err_and(is_transient) {
             tokio::time::sleep(RETRY_AFTER).await;
-            prepared = prepare(&store, &site, args.is_demo).await;
+            prepared = prepare(&store, &at_start, args.is_demo).await;
         }
         match prepared? {
             Some(link) => print(format_args!(
@@ -137,10 +137,10 @@ async fn serve_dashboard(
 }
 
 /// Creates or upgrades the tracking tables. If there is no admin yet, returns the secret of a setup link.
-async fn prepare(store: &Store, site: &Config, is_demo: bool) -> Result<Option<Secret>, accounts::Error> {
+async fn prepare(store: &Store, config: &Config, is_demo: bool) -> Result<Option<Secret>, accounts::Error> {
     store.install().await?;
     store.open_accounts().await?;
-    plan::record_rules(store, site, Origin::Dashboard).await?;
+    plan::record_rules(store, config, Origin::Dashboard).await?;
     let accounts = Accounts::new(store.clone());
     if is_demo {
         accounts.add_demo_users().await?;

@@ -49,11 +49,15 @@ pub fn totals(mode: Mode, progress: &Progress) -> String {
 
 pub fn tables(mode: Mode, progress: &Progress) -> Option<String> {
     type Count = fn(&TableProgress) -> u64;
+    let (copied, deleted) = match mode {
+        Mode::Restore => ("restored", "removed from archive"),
+        _ => ("copied", "deleted"),
+    };
     let all: [(&str, bool, Count); 4] = [
-        ("copied", mode.copies(), |table| table.copied),
+        (copied, mode.copies(), |table| table.copied),
         ("already there", progress.tables.iter().any(|table| table.found > 0), |table| table.found),
         ("verified", mode.copies(), |table| table.verified),
-        ("deleted", mode.deletes(), |table| table.deleted),
+        (deleted, mode.deletes(), |table| table.deleted),
     ];
     let shown = || all.iter().filter(|(_, shown, _)| *shown);
     let header: Vec<&str> = ["table"].into_iter().chain(shown().map(|(name, ..)| *name)).collect();

@@ -29,12 +29,12 @@ impl ReadContext<'_> {
     /// Reads the block named `side`. It also returns the values of the extra keys in `schemas`.
     pub fn database<const N: usize>(
         self,
-        site: &Block,
+        top_level: &Block,
         side: &str,
         schemas: [&'static str; N],
     ) -> (Database, [Option<String>; N]) {
         let keys = [ENDPOINT_KEYS, &["database", "max_connections", "max_idle_connections"], &schemas].concat();
-        let field = site.required(side, "give its `host`, `user`, `password` and `database`");
+        let field = top_level.required(side, "give its `host`, `user`, `password` and `database`");
         let block = field.map(|field| field.block(&keys)).unwrap_or_default();
         let count = |key| block.get(key).and_then(|field| field.integer(0..=100_000)).filter(|&count| count > 0);
         let database = Database {

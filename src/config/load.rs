@@ -58,18 +58,18 @@ fn check(text: &str, context: ReadContext) -> Result<Config, Vec<Problem>> {
     if problems.is_empty() { Ok(config) } else { Err(problems) }
 }
 
-fn read(site: &Block, context: ReadContext) -> Config {
+fn read(top_level: &Block, context: ReadContext) -> Config {
     // GoArchive also accepts `job_schema` under `source`, where it has no effect.
-    let (source, _) = context.database(site, "source", ["job_schema"]);
+    let (source, _) = context.database(top_level, "source", ["job_schema"]);
     let (destination, [job_schema, accounts_schema]) =
-        context.database(site, "destination", ["job_schema", "accounts_schema"]);
+        context.database(top_level, "destination", ["job_schema", "accounts_schema"]);
     let job_schema = job_schema.unwrap_or_else(|| destination.endpoint.database.clone());
     // The top-level settings are read in the same way as a job's, so that they are validated even if no job inherits
     // them.
-    let mut top_level = Inheritance { job: site, site: &Block::default(), effective: Vec::new() };
-    Processing::read(&mut top_level);
-    Verification::read(&mut top_level);
-    let jobs = site.given("jobs").map(|field| field.entries()).unwrap_or_default();
+    let mut defaults = Inheritance { job: top_level, top_level: &Block::default(), effective: Vec::new() };
+    Processing::read(&mut defaults);
+    Verification::read(&mut defaults);
+    let jobs = top_level.given("jobs").map(|field| field.entries()).unwrap_or_default();
     // GoArchive's `archiver_job` table ignores case, so the two jobs would share one batch history but take different
     // locks.
     for (_, field) in jobs.iter().duplicates_by(|(name, _)| name.to_lowercase()) {
@@ -83,12 +83,15 @@ fn read(site: &Block, context: ReadContext) -> Config {
         tracking: destination.endpoint.with_database(&job_schema),
         source,
         destination,
-        safety: Safety::read(site),
-        replication: Replication::read(site, context),
-        logging: Logging::read(&mut top_level),
-        server: Server::read(site),
-        review: Review::read(&mut top_level),
-        notifications: site.items("notifications").iter().map(|field| Webhook::read(field, context)).collect(),
-        jobs: jobs.iter().filter_map(|(name, field)| Some((name.to_string(), Job::read(name, field, site)?))).collect(),
+        safety: Safety::read(top_level),
+        replication: Replication::read(top_level, context),
+        logging: Logging::read(&mut defaults),
+        server: Server::read(top_level),
+        review: Review::read(&mut defaults),
+        notifications: top_level.items("notifications").iter().map(|field| Webhook::read(field, context)).collect(),
+        jobs: jobs
+            .iter()
+            .filter_map(|(name, field)| Some((name.to_string(), Job::read(name, field, top_level)?)))
+            .collect(),
     }
 }

@@ -1,5 +1,4 @@
-//! Reads and validates the config file, and fills in every default. In this module, `site` means the top level of the
-//! file, whose settings every job inherits.
+//! Reads and validates the config file, and fills in every default.
 
 mod database;
 mod error;
@@ -17,9 +16,9 @@ mod replication;
 mod review;
 mod schedule;
 mod setting;
-mod site;
 #[cfg(test)]
 mod tests;
+mod top_level;
 mod watched;
 mod window;
 mod yaml;
@@ -36,6 +35,6 @@ pub use replication::{Replica, Replication};
 pub use review::Review;
 pub use schedule::Schedule;
 pub use setting::{Setting, SettingOrigin};
-pub use site::{Config, Safety, Server};
+pub use top_level::{Config, Safety, Server};
 pub use watched::WatchedConfig;
 pub use window::Window;

@@ -22,7 +22,7 @@ const MAX_NAME_CHARS: usize = 255;
 const MAX_COUNT: u64 = 1_000_000_000;
 
 impl Job {
-    pub(super) fn read(job_name: &str, field: &Field, site: &Block) -> Option<Self> {
+    pub(super) fn read(job_name: &str, field: &Field, top_level: &Block) -> Option<Self> {
         let is_invalid =
             job_name.trim() != job_name || job_name.contains(char::is_control) || matches!(job_name, "" | "." | "..");
         if is_invalid || job_name.chars().count() > MAX_NAME_CHARS {
@@ -42,7 +42,7 @@ impl Job {
         let relations = read_relations::read(&block, root_table.as_deref(), primary_key.as_deref());
         let choices = [("stop", OnConflict::Stop), ("keep_both", OnConflict::KeepBoth)];
         let on_conflict = block.get("on_conflict").and_then(|field| field.choice(&choices)).unwrap_or_default();
-        let mut inheritance = Inheritance { job: &block, site, effective: Vec::new() };
+        let mut inheritance = Inheritance { job: &block, top_level, effective: Vec::new() };
         Some(Self {
             processing: Processing::read(&mut inheritance),
             verification: Verification::read(&mut inheritance),

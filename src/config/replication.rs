@@ -25,9 +25,9 @@ pub struct Replica {
 }
 
 impl Replication {
-    pub(super) fn read(site: &Block, context: ReadContext) -> Self {
+    pub(super) fn read(top_level: &Block, context: ReadContext) -> Self {
         let keys = ["enabled", "seconds_behind_source_within", "check_interval", "cache_ttl", "servers"];
-        let block = site.block("replication", &keys);
+        let block = top_level.block("replication", &keys);
         let seconds = |key, default| block.get(key).and_then(|f| f.seconds()).unwrap_or(Duration::from_secs(default));
         let replication = Self {
             enabled: block.get("enabled").and_then(|field| field.flag()).unwrap_or(false),

@@ -37,7 +37,7 @@ impl Review {
             expires_after: Duration::from_secs_f64(
                 3600.0 * layers.read("expires_after_hours", "168", hours).unwrap_or(168.0),
             ),
-            applies_to_cli: layers.job.is_present() || layers.site.is_present(),
+            applies_to_cli: layers.job.is_present() || layers.top_level.is_present(),
         }
     }
 }

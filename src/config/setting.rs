@@ -18,7 +18,9 @@ pub struct Setting {
 #[strum(serialize_all = "lowercase")]
 pub enum SettingOrigin {
     Default,
-    Site,
+    #[serde(rename = "site")]
+    #[strum(serialize = "top level")]
+    TopLevel,
     Job,
 }
 
@@ -26,14 +28,14 @@ pub enum SettingOrigin {
 pub(super) struct LayeredBlock<'a, 's> {
     name: &'static str,
     pub job: Block<'a>,
-    pub site: Block<'a>,
+    pub top_level: Block<'a>,
     effective: &'s mut Vec<Setting>,
 }
 
 /// A job's block and the top level of the file, with the settings that have been read from them so far.
 pub(super) struct Inheritance<'a, 'b> {
     pub job: &'b Block<'a>,
-    pub site: &'b Block<'a>,
+    pub top_level: &'b Block<'a>,
     pub effective: Vec<Setting>,
 }
 
@@ -42,7 +44,7 @@ impl<'a> Inheritance<'a, '_> {
         LayeredBlock {
             name,
             job: self.job.block(name, keys),
-            site: self.site.block(name, keys),
+            top_level: self.top_level.block(name, keys),
             effective: &mut self.effective,
         }
     }
@@ -67,9 +69,9 @@ impl<'a> LayeredBlock<'a, '_> {
         default: &str,
         read: impl FnOnce(&Field<'a>) -> Option<T>,
     ) -> Option<T> {
-        let (field, origin) = match (find(&self.job, key), find(&self.site, key)) {
+        let (field, origin) = match (find(&self.job, key), find(&self.top_level, key)) {
             (Some(field), _) => (Some(field), SettingOrigin::Job),
-            (None, Some(field)) => (Some(field), SettingOrigin::Site),
+            (None, Some(field)) => (Some(field), SettingOrigin::TopLevel),
             (None, None) => (None, SettingOrigin::Default),
         };
         let value = field.as_ref().and_then(Field::text).filter(|text| !text.is_empty()).unwrap_or(default);

@@ -168,7 +168,7 @@ fn a_job_overrides_the_top_level_key_by_key_zero_and_false_included() {
     assert_eq!(job.verification, Verification { method: Method::Count, skip: false });
     let origin = |key: &str| job.settings.iter().find(|setting| setting.key.ends_with(key)).unwrap().origin;
     let origins = [".sleep_seconds", ".batch_size", ".workers"].map(origin);
-    assert_eq!(origins, [SettingOrigin::Job, SettingOrigin::Site, SettingOrigin::Default]);
+    assert_eq!(origins, [SettingOrigin::Job, SettingOrigin::TopLevel, SettingOrigin::Default]);
 }
 
 #[test]

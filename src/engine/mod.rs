@@ -11,7 +11,7 @@
 //! its related rows. A *pass* is what users know as a scan: one trip through the root table, with one cutoff time. The
 //! *ledger* is the batch history in the tracking tables.
 
-pub mod route;
+pub mod connections;
 
 pub mod discover;
 

@@ -46,7 +46,11 @@ impl fmt::Display for LockHolder {
             );
         };
         let (host, pid) = (run.host.as_deref().unwrap_or("?"), run.pid.unwrap_or(0));
-        write!(f, "run {} of job {} ({} by {}, process {pid} on {host})", run.id, run.job, run.mode, run.requested_by)?;
+        write!(f, "run {}", run.id)?;
+        if self.lock != Lock::Job || run.job != *job {
+            write!(f, " of job {}", run.job)?;
+        }
+        write!(f, " ({} by {}, process {pid} on {host})", run.mode, run.requested_by)?;
         let age = run.heartbeat_age_ms.unwrap_or(0) / 1000;
         write!(f, " since {}; its last heartbeat was {age} s ago", run.started_at.unwrap_or(run.created_at))?;
         if run.is_stale() { f.write_str(", so it is hung or has lost its network connection") } else { Ok(()) }

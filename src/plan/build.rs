@@ -8,11 +8,12 @@ use super::changes::read_basis;
 use super::{Contents, Definition, Estimate, plan_requirement, record_rules};
 use crate::config::{Config, Job, Mode};
 use crate::error::Failure;
+use crate::mysql;
 use crate::preflight::{self, Code, Report, Scope};
+use crate::preview::{self, CopyCheck, PlanStats};
 use crate::source::{self, IfUnreachable};
 use crate::store::plans::{BuildResult, Builder, Plan, Proposal};
 use crate::store::{Actor, JobOnSource, PlanId, Store};
-use crate::{mysql, preview};
 
 /// How often the builder writes its progress, which is also when it notices a cancellation.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(400);
@@ -95,11 +96,7 @@ async fn check_and_count(
     }
     // The definitions are read before the count, so that a table which is altered meanwhile makes the plan stale.
     let basis = read_basis(config, job, mode).await?;
-    let mut stats = Box::pin(preview::plan_stats(config, job, builder)).await?;
-    let has_copies = stats.tables.iter().any(|table| table.copies > Some(0));
-    if has_copies && is_same_data(&preflight::check(config, job, Scope::full(Mode::Archive)).await) {
-        stats.tables.iter_mut().for_each(|table| table.copies = Some(0));
-    }
+    let stats = count_rows(config, job, builder).await?;
     contents.expected_duration = Some(Estimate::make(store, job, mode, &stats.preview).await?);
     (contents.held, contents.pulled) = (stats.preview.held, stats.preview.pulled);
     (contents.largest_families, contents.samples) = (stats.largest, stats.samples);
@@ -115,6 +112,21 @@ async fn check_and_count(
         )
         .await?;
     Ok(())
+}
+
+/// Counts the plan's rows and their copies. If a table has rows both with and without a copy, the run must know which
+/// are which, so the rows are counted a second time to list those without one. Other plans need no such list.
+async fn count_rows(config: &Config, job: &Job, builder: &Builder<'_>) -> Result<PlanStats, Failure> {
+    let mut stats = Box::pin(preview::plan_stats(config, job, builder, &CopyCheck::Count)).await?;
+    let with_copies = stats.tables.iter().filter(|table| table.copies > Some(0)).collect::<Vec<_>>();
+    if !with_copies.is_empty() && is_same_data(&preflight::check(config, job, Scope::full(Mode::Archive)).await) {
+        stats.tables.iter_mut().for_each(|table| table.copies = Some(0));
+    } else if with_copies.iter().any(|table| table.copies < Some(table.rows)) {
+        let check = CopyCheck::ListUncopied(with_copies.iter().map(|table| table.table.clone()).collect());
+        builder.start_over().await?;
+        stats = Box::pin(preview::plan_stats(config, job, builder, &check)).await?;
+    }
+    Ok(stats)
 }
 
 /// Whether the archive is, or may be, the source itself or its replica. Rows there do not count as copies, because the

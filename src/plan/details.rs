@@ -63,17 +63,18 @@ impl PlanDetails {
             since_last_plan = Some(Comparison { plan: last.id, changes, rows });
         }
         let root_table = &contents.definition.root_table;
-        let consequence = basis.as_ref().map(|basis| consequence(&plan, root_table, &basis.source.address));
+        let consequence = basis.as_ref().map(|basis| consequence(&plan, root_table, basis));
         Ok(Self { remarks: store.plans().remarks(plan.id).await?, plan, consequence, basis, contents, since_last_plan })
     }
 }
 
-fn consequence(plan: &Plan, root_table: &str, source: &str) -> String {
+fn consequence(plan: &Plan, root_table: &str, basis: &Basis) -> String {
+    let source = format!("in schema {} on {}", basis.source.schema, basis.source.address);
     let tables = plan.tables.iter().filter(|table| table.rows > 0).count() as u64;
-    let deletes = format!("Deletes {} from {} on {source}", pluralize(plan.rows, "row"), pluralize(tables, "table"));
+    let deletes = format!("Deletes {} from {} {source}", pluralize(plan.rows, "row"), pluralize(tables, "table"));
     match (plan.mode, plan.copies()) {
         _ if plan.rows == 0 => format!(
-            "Deletes nothing on {source}: no rows of {root_table} match the filter, or all that match are skipped."
+            "Deletes nothing {source}: no rows of {root_table} match the filter, or all that match are skipped."
         ),
         (Mode::Purge, 0) => format!("{deletes}. None has a copy in the archive."),
         (Mode::Purge, all) if all == plan.rows => format!("{deletes}. Each has an identical copy in the archive."),

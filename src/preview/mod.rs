@@ -10,6 +10,7 @@ mod shared_counts;
 mod simulate;
 mod statements;
 
+pub use existing_copies::CopyCheck;
 pub use plan_stats::{FamilySize, PlanStats, plan_stats};
 pub use report::{Preview, PreviewRequest, Resumption, SkipReason, TablePreview};
 pub use setup::preview;

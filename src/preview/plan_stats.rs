@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::existing_copies::ExistingCopies;
+use super::existing_copies::{CopyCheck, ExistingCopies};
 use super::row_stats::RowStats;
 use super::setup::Setup;
 use super::simulate::Simulation;
@@ -39,23 +39,31 @@ pub struct FamilySize {
     pub rows: u64,
 }
 
-/// Passes the root keys to the builder as it finds them. Dropping the future cancels the work.
-pub async fn plan_stats(config: &Config, job: &Job, builder: &Builder<'_>) -> Result<PlanStats, Failure> {
+/// Passes the keys to the builder as it finds them. Dropping the future cancels the work.
+pub async fn plan_stats(
+    config: &Config,
+    job: &Job,
+    builder: &Builder<'_>,
+    check: &CopyCheck,
+) -> Result<PlanStats, Failure> {
     let request = PreviewRequest { mode: builder.plan.mode, options: RunOptions::default() };
     let (setup, connections) = Setup::new(config, job, &request, None).await?;
     let (resolved, root) = (&setup.finder.resolved, &setup.finder.resolved.root().layout);
     let existing_copies = match request.mode {
-        Mode::Purge => ExistingCopies::load(&Archive::new(config, None), resolved).await?,
+        Mode::Purge => ExistingCopies::load(&Archive::new(config, None), resolved, check).await?,
         _ => ExistingCopies::default(),
     };
     let mut simulation = setup.simulation(job, connections);
     simulation.stats = Some(RowStats::new(resolved.graph.tables.len(), existing_copies));
-    let save_roots = async |simulation: &mut Simulation<'_>| {
-        let roots = simulation.stats.as_mut().map(|stats| std::mem::take(&mut stats.roots)).unwrap_or_default();
+    let save_keys = async |simulation: &mut Simulation<'_>| {
         builder.rows.set(simulation.preview.rows());
-        Ok(builder.add_roots(roots.iter().map(|key| root.key_text(key))).await?)
+        let stats = simulation.stats.as_mut().expect("the stats were set above");
+        for (table, keys) in stats.existing_copies.take_uncopied() {
+            builder.add_uncopied(&table, &keys).await?;
+        }
+        Ok(builder.add_roots(std::mem::take(&mut stats.roots).iter().map(|key| root.key_text(key))).await?)
     };
-    setup.run(&mut simulation, save_roots).await?;
+    setup.run(&mut simulation, save_keys).await?;
 
     let stats = simulation.stats.take().expect("the stats were set above");
     let tables = tables(&mut simulation.session, resolved, &simulation.preview, &stats).await?;

@@ -3,8 +3,8 @@
 use super::simulate::Simulation;
 use super::{Preview, PreviewRequest, Resumption};
 use crate::config::{Config, Job};
+use crate::engine::connections::Route;
 use crate::engine::discover::{Feed, RootFilter, RootSource, RowFinder};
-use crate::engine::route::Route;
 use crate::error::Failure;
 use crate::row::{KeySet, Tuples};
 use crate::session::{Role, Session};

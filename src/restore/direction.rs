@@ -5,7 +5,7 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use itertools::Itertools;
 
-use super::displaced::Displaced;
+use super::displaced_children::Displaced;
 use super::former_relations::FormerRelations;
 use super::integrity::{CheckResult, Integrity};
 use super::obstacles::Obstacles;
@@ -138,6 +138,7 @@ impl Direction for Restoring {
         }
         let mut discovery = Discovery::new(resolved, discovered);
         (discovery.stuck, discovery.waiting_end) = (stuck, End::Child);
+        discovery.cycle_remedy = "If you need these rows, copy them from the archive by hand";
         discovery.needs_row_links |= resolved.has_shared_rows() || !other_jobs.is_empty();
         self.check_rows(from, source, resolved, &mut discovery).await?;
         Ok(discovery)
@@ -168,7 +169,10 @@ impl Direction for Restoring {
         };
         if progress.roots_held > 0 {
             let (skipped, table) = (pluralize(progress.roots_held, "row"), &self.graph.tables[ROOT].name);
-            Some(format!("{restored}, and {skipped} of {table} could not be restored."))
+            Some(match progress.rows {
+                0 => format!("{restored}, because the run skipped {skipped} of {table}."),
+                _ => format!("{restored}, but {skipped} of {table} could not be restored."),
+            })
         } else if progress.notes.iter().any(|note| note.is_shortfall) {
             Some(format!("{restored}, and some of the related rows stay in the archive."))
         } else {

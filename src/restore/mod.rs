@@ -4,15 +4,15 @@
 //! what differs: which rows are restored, and the checks that they must pass before any is written.
 
 mod direction;
-mod displaced;
+mod displaced_children;
 mod former_relations;
 mod integrity;
 mod missing_roots;
 mod obstacles;
 mod other_jobs;
+mod selection;
 mod shared_rows;
-mod target;
 mod unrestorable_values;
 
 pub use direction::direction_for;
-pub use target::{RestoreTarget, find_target};
+pub use selection::{RestoreTarget, find_target};

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
+use super::column_types::stored_as_text;
 use super::pool::stored_archive;
 use super::sources::{Source, client_host};
-use super::stored::stored_as_text;
 use super::{PassId, PlanId, RunId};
 use crate::config::{Config, Job, VerificationLevel};
 use crate::mysql::{self, Connection, Endpoint};

@@ -12,16 +12,17 @@ pub mod sources;
 pub mod validations;
 
 mod binding;
+mod column_types;
 mod ids;
+mod old_records;
 mod origin;
 mod page;
 mod pool;
-mod stored;
-mod unbound;
 mod utc_time;
 
 pub use audit_log::Actor;
 pub use binding::{Binding, JobOnSource};
+pub use column_types::Json;
 pub use ids::{BatchId, JobId, PassId, PlanId, RunId};
 pub use ledger::{BatchState, BatchTable, Ledger, SkippedRow};
 pub use origin::Origin;
@@ -30,5 +31,4 @@ pub use pool::Store;
 pub use runs::{
     Delay, EventKind, Note, Pace, Progress, RequestedState, RestoreSelection, Run, RunOptions, RunState, TableProgress,
 };
-pub use stored::Json;
 pub use utc_time::UtcTime;

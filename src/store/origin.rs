@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::stored::stored_as_text;
+use super::column_types::stored_as_text;
 
 /// The interface through which a request was made.
 #[derive(

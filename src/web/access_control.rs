@@ -11,7 +11,7 @@ use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
 use super::problem::Problem;
-use super::{Access, App, Authentication, client, reply, session};
+use super::{Access, App, Authentication, client, reply, session_cookie};
 use crate::accounts::Role;
 use crate::mysql::Secret;
 use crate::store::accounts::CredentialKind;
@@ -73,7 +73,7 @@ async fn identify(request: &HttpRequest) -> Result<Option<Authentication>, Probl
     let token = client::header(request, header::AUTHORIZATION)
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let (kind, secret) = match (token, session::secret(request)) {
+    let (kind, secret) = match (token, session_cookie::secret(request)) {
         (Some((_, token)), _) => (CredentialKind::Token, Secret::new(token.trim())),
         (None, Some(secret)) => (CredentialKind::Session, secret),
         (None, None) => return Ok(None),
@@ -92,7 +92,7 @@ async fn demo_sign_in(
     }
     let admin = app.accounts.user(&Role::Admin.to_string()).await?;
     let secret = app.accounts.start_session(&admin, &client::address(request)).await?;
-    *cookie = Some(session::cookie(request, &secret));
+    *cookie = Some(session_cookie::cookie(request, &secret));
     Authentication::identify(app, CredentialKind::Session, secret).await
 }
 

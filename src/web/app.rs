@@ -8,8 +8,8 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::Problem;
+use super::live_topics::Topics;
 use super::source_health::SourceHealth;
-use super::topics::Topics;
 use crate::accounts::Accounts;
 use crate::config::{self, Config, WatchedConfig};
 use crate::store::{Run, RunId, Store};

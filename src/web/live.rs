@@ -13,8 +13,8 @@ use bytestring::ByteString;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, MissedTickBehavior};
 
+use super::live_topics::Snapshot;
 use super::problem::Problem;
-use super::topics::Snapshot;
 use super::{App, Authentication, filters};
 use crate::mysql;
 use crate::store::UtcTime;

@@ -4,7 +4,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::operation::{Failure, Operation};
+use super::openapi_operation::{Failure, Operation};
 use super::{Access, Route};
 
 impl Operation {

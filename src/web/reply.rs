@@ -87,7 +87,7 @@ fn error_response(request: &HttpRequest, problem: &Problem) -> HttpResponse {
         response.insert_header((header::WWW_AUTHENTICATE, "Bearer"));
     }
     if client::is_api(request) {
-        return response.json(super::operation::Failure { error: problem.message.clone() });
+        return response.json(super::openapi_operation::Failure { error: problem.message.clone() });
     }
     let html = match context {
         _ if client::is_htmx(request) => Fragment { problem }.render(),

@@ -4,7 +4,7 @@ use actix_web::middleware::from_fn;
 use actix_web::web::{self, Json};
 use serde_json::Value;
 
-use super::operation::Operation;
+use super::openapi_operation::Operation;
 use super::problem::Problem;
 use super::{Access, Route, access_control, api, assets, monitoring, openapi, pages};
 use crate::accounts::Role;

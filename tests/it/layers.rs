@@ -245,6 +245,6 @@ fn the_engine_leaves_the_details_of_restores_and_of_archives_to_their_modules() 
             .filter(|(name, module)| name.first().is_some_and(|own| own == top) && outside_tests(module));
         files.map(|(name, _)| name.join("::")).collect_vec()
     };
-    assert_eq!(files_with("engine", "Mode::Restore"), ["engine::route"]);
+    assert_eq!(files_with("engine", "Mode::Restore"), ["engine::connections"]);
     assert_eq!(files_with("engine", ".target()"), [""; 0], "only `archive` knows how an archive stores a table");
 }

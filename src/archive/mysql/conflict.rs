@@ -48,8 +48,8 @@ fn conflict(archive: &Archive, job_table: &JobTable, key: &[u8], problem: &str) 
         "row {key} of {table} cannot be copied, because a row in the archive {problem}. An archived row is never \
          overwritten.\n\
          Change the job's filter to exclude this row (or the row that it belongs to), or archive to another schema. \
-         You can also keep both rows, with the older one and its related rows in the versions tables, by adding this \
-         to the job:\n\
+         You can also keep both rows, with the older one and its related rows in the versions tables. Do that in the \
+         config file, beside the job's `root_table`, by adding this to the job:\n\
          on_conflict: keep_both"
     ))
 }

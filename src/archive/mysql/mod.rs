@@ -1,6 +1,5 @@
 //! An archive in a MySQL or MariaDB schema, with one table for each table of the source.
 
-mod compare;
 mod conflict;
 pub mod older_copies;
 pub mod read;
@@ -8,6 +7,7 @@ pub mod remove;
 pub mod triggers;
 mod undo_triggers;
 mod verify;
+mod verify_bytes;
 pub mod versions;
 pub mod write;
 

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::compare::Comparison;
 use super::read::count_statement;
+use super::verify_bytes::Comparison;
 use crate::config::VerificationLevel;
 use crate::error::BatchError;
 use crate::row::{Lock, PAGE_BYTES, Projection, Ranges, TableAccess, Tuples};

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::commit::{self, Verified};
 use super::delete::{Permission, delete_rows};
 use super::pipeline::{check_byte_limit, copy_pages};
-use super::verified::{self, Verified};
 use super::{Guards, PlanLimits};
 use crate::archive::{Archive, BatchWriter, OwnCopies, WriteOptions};
+use crate::engine::connections::Connections;
 use crate::engine::discover::{MAX_BATCH_ROWS, OrderedRows, PendingRoots, RowFinder, Walk};
 use crate::engine::recovery::{self, DeleteStatus, Recovery};
-use crate::engine::route::Connections;
 use crate::error::BatchError;
 use crate::graph::TableId;
 use crate::row::{Lock, Projection, Tuples};
@@ -124,7 +124,7 @@ impl Attempt<'_> {
         self.move_stale_copies(writer.as_mut(), discovered).await?;
         self.verify_and_confirm(writer.as_mut(), discovered).await?;
         if let Some(limits) = limits {
-            limits.claim(self.id, resolved, discovered, &self.copies_found)?;
+            limits.claim(self.id, resolved, discovered)?;
         }
         self.remove_unwanted_copies(own_copies.as_ref(), discovered).await?;
         if discovered.roots == 0 {
@@ -189,12 +189,12 @@ impl Attempt<'_> {
             finder.walk_options(roots, lock, if measures_first { Projection::Sizes } else { Projection::Links });
         let Connections { from, to, .. } = &mut *self.connections;
         let mut discovery = finder.direction.discover(from, to.copies.as_mut(), options, roots).await?;
-        if let Some((limits, archive)) = limits.zip(to.copies.as_mut()) {
-            self.copies_found = limits.check_copies(from, archive, self.id, self.resolved, &mut discovery).await?;
+        if let Some(limits) = limits {
+            self.copies_found = limits.copies.check(self.connections, self.resolved, &mut discovery).await?;
         }
         self.outcome.notes = std::mem::take(&mut discovery.notes);
         let kept_as_versions = std::mem::take(&mut discovery.kept_as_versions);
-        let rows = discovery.order(from, options, finder.max_family_rows).await?;
+        let rows = discovery.order(&mut self.connections.from, options, finder.max_family_rows).await?;
         if let Some(writer) = writer {
             check_byte_limit(rows.discovered.bytes.iter().sum::<u64>() as usize, max_bytes)?;
             copy_pages(self.connections, writer, max_bytes, rows.rows(self.resolved)).await?;
@@ -275,7 +275,7 @@ impl Attempt<'_> {
         self.outcome.largest_row = writer.largest_row;
         let rewrite = self.rewrite(discovered);
         let verified =
-            verified::commit(self.connections, self.runner.ledger, self.id, writer, discovered, rewrite).await?;
+            commit::commit(self.connections, self.runner.ledger, self.id, writer, discovered, rewrite).await?;
         let (committing, fastest) = (self.started.elapsed() - before, &mut self.connections.fastest_commit);
         *fastest = Some(committing.min(fastest.unwrap_or(committing)));
         self.outcome.timings.copy = millis(copying);

@@ -1,6 +1,6 @@
 //! Deletes a batch's rows by key, children first, within the transaction that locked them.
 
-use super::verified::Verified;
+use super::commit::Verified;
 use crate::config::Mode;
 use crate::engine::discover::OrderedRows;
 use crate::error::BatchError;

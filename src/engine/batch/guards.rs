@@ -2,8 +2,8 @@
 //! in the archive.
 
 use super::SchemaWatch;
-use super::recent_copies::RecentCopies;
-use crate::engine::route::{Connections, Route};
+use super::lost_writes::RecentCopies;
+use crate::engine::connections::{Connections, Route};
 use crate::error::BatchError;
 use crate::mysql::NOW_MICROS;
 use crate::session::{Role, Session};

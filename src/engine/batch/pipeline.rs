@@ -1,7 +1,7 @@
 //! Copies a batch's rows one page at a time, reading the next page while the previous one is being written.
 
 use crate::archive::BatchWriter;
-use crate::engine::route::Connections;
+use crate::engine::connections::Connections;
 use crate::error::BatchError;
 use crate::graph::TableId;
 use crate::row::Tuples;

@@ -1,17 +1,16 @@
-//! If a purge was approved because the archive had copies, it may delete only as many rows without a copy as its plan
-//! showed.
+//! If a purge was approved because the archive had copies, it may delete a row without an identical copy only if its
+//! plan showed that very row as having none.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use crate::archive::{self, CopyState};
+use crate::engine::connections::Connections;
 use crate::engine::discover::{Discovery, RefusedRow};
 use crate::error::BatchError;
 use crate::graph::TableId;
-use crate::row::Lock;
-use crate::session::Session;
+use crate::row::{Lock, Tuples};
 use crate::store::PlanId;
-use crate::store::plans::{Plan, Usage};
+use crate::store::plans::{Plan, UncopiedRows};
 use crate::tables::{JobTable, ResolvedJob};
 
 /// Has an entry for each table in which the plan counted at least one copy.
@@ -22,72 +21,57 @@ struct Required {
     plan: PlanId,
     /// The table paired with its archive table. This is `None` if the archive table or one of its columns is missing.
     job_table: Option<JobTable>,
-    /// How many rows the plan showed as having no identical copy.
-    max_without_copy: u64,
-    /// Whether some of those rows had a copy that was out of date.
-    may_differ: bool,
+    /// The rows that may be deleted without a copy.
+    exempt: UncopiedRows,
 }
 
 impl RequiredCopies {
     pub async fn load(
         plan: &Plan,
+        tracking_schema: &str,
         resolved: &ResolvedJob,
         archive: &mut archive::Connection,
     ) -> Result<Self, BatchError> {
         let mut tables = BTreeMap::new();
         for (table, source_table) in resolved.moving() {
-            let Some(reviewed) = plan.tables.iter().find(|reviewed| reviewed.table == source_table.name()) else {
-                continue;
-            };
-            if let Some(copies) = reviewed.copies.filter(|&copies| copies > 0) {
+            let name = source_table.name();
+            if plan.tables.iter().any(|reviewed| reviewed.table == name && reviewed.copies > Some(0)) {
                 let job_table = archive.pair_with(source_table).await?;
-                let (max_without_copy, may_differ) = (reviewed.rows - copies, reviewed.outdated_copies > 0);
-                tables.insert(table, Required { plan: plan.id, job_table, max_without_copy, may_differ });
+                let exempt = UncopiedRows::new(tracking_schema, plan.id, name);
+                tables.insert(table, Required { plan: plan.id, job_table, exempt });
             }
         }
         Ok(Self(tables))
     }
 
-    pub fn max_without_copy(&self, table: TableId) -> Option<u64> {
-        self.0.get(&table).map(|required| required.max_without_copy)
-    }
-
-    /// Compares the locked rows with their copies, and refuses those that exceed the allowance. Returns the number of
+    /// Compares the locked rows with their copies, and refuses those that lack a required copy. Returns the number of
     /// identical copies in each table.
-    pub async fn check(
+    pub(super) async fn check(
         &self,
-        source: &mut Session,
-        archive: &mut archive::Connection,
-        usage: &RefCell<Usage>,
+        Connections { from, to, .. }: &mut Connections,
         resolved: &ResolvedJob,
         discovery: &mut Discovery<'_>,
     ) -> Result<BTreeMap<TableId, u64>, BatchError> {
         let (mut found, mut refusals) = (BTreeMap::new(), Vec::new());
-        for (&table, required) in &self.0 {
+        for (&table, Required { plan, job_table, exempt }) in &self.0 {
             let (keys, source_table) = (&discovery.discovered.keys[table], &resolved.tables[&table]);
-            let states = match &required.job_table {
-                Some(job_table) => archive.compare(source, job_table, keys, Lock::Share).await?,
+            let states = match job_table {
+                Some(job_table) => to.copies().compare(from, job_table, keys, Lock::Share).await?,
                 None => vec![CopyState::Missing; keys.len()],
             };
-            let mut allowance =
-                required.max_without_copy.saturating_sub(usage.borrow().without_copy(source_table.name()));
-            for (index, state) in states.into_iter().enumerate() {
-                let problem = match state {
-                    CopyState::Identical => {
-                        *found.entry(table).or_default() += 1;
-                        continue;
-                    }
-                    _ if allowance > 0 && (state == CopyState::Missing || required.may_differ) => {
-                        allowance -= 1;
-                        continue;
-                    }
-                    CopyState::Different => "differs from its copy in the archive",
+            let uncopied: Vec<usize> = (0..keys.len()).filter(|&index| states[index] != CopyState::Identical).collect();
+            found.insert(table, (keys.len() - uncopied.len()) as u64);
+            let uncopied_keys: Tuples = uncopied.iter().map(|&index| keys.get(index)).collect();
+            let is_exempt = to.tracking().call(async |connection| exempt.contains(connection, &uncopied_keys).await);
+            for (index, _) in uncopied.into_iter().zip(is_exempt.await?).filter(|(_, is_exempt)| !is_exempt) {
+                let problem = match states[index] {
                     CopyState::Missing => "has no copy in the archive",
+                    _ => "differs from its copy in the archive",
                 };
-                let (key, plan) = (source_table.layout.key_text(keys.get(index)), required.plan);
                 let reason = format!(
-                    "row {key} of {} {problem}, but plan {plan} was approved because the archive had those copies. \
-                     Run copy-only again, and propose a new plan",
+                    "row {} of {} {problem}, and is not one of the rows that plan {plan} was approved to delete \
+                     without an identical copy. Run copy-only again, and propose a new plan",
+                    source_table.layout.key_text(keys.get(index)),
                     source_table.name()
                 );
                 refusals.push(RefusedRow { table, index, reason });

@@ -2,7 +2,8 @@
 
 use async_trait::async_trait;
 
-use super::{Discovery, RootSource, SkipCause, Walk, WalkOptions};
+use super::skip_cause::blocked_reason;
+use super::{Discovery, RootSource, Walk, WalkOptions};
 use crate::archive;
 use crate::config::{Filter, Job, Mode};
 use crate::error::{BatchError, SkippedRoot};
@@ -139,7 +140,7 @@ async fn skip_blocked_roots(session: &mut Session, options: WalkOptions<'_>, roo
         let new = blocked.iter().filter(|key| !options.is_absent(ROOT, key) && seen.insert(key));
         skipped.extend(new.map(|key| SkippedRoot {
             key: key.to_vec(),
-            reason: SkipCause::Blocked(step).describe(resolved, &[]),
+            reason: blocked_reason(resolved, step),
             transient: true,
         }));
     }

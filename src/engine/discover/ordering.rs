@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use super::WalkOptions;
 use super::row_graph::{Row, RowGraph, heights};
-use crate::config::{Action, Mode};
+use super::skip_cause::{BREAK_THE_CYCLE, SkipCause, blocked_reason, cycle_reason, parent_archived_reason};
+use crate::config::Action;
 use crate::error::{BatchError, SkippedRoot};
 use crate::graph::{ROOT, TableId};
 use crate::row::{Lock, Projection, Tuples};
@@ -47,18 +48,6 @@ pub struct StuckRow<'a> {
     pub cause: SkipCause<'a>,
 }
 
-#[derive(Clone, Copy)]
-pub enum SkipCause<'a> {
-    /// A row that is not being moved refers to this one, through a relation with `action: block`.
-    Blocked(&'a Step),
-    /// In a restore, the row refers to a parent that stays in the archive.
-    ParentArchived(&'a Step),
-    /// The row is in a cycle of references, or is an ancestor of a row that is.
-    Cycle(&'a Step),
-    /// A check refused the row. This is the index of its entry in [`Discovery::refusals`].
-    Refused(usize),
-}
-
 /// The rows of a batch's families, before it is known which of them can be moved.
 pub struct Discovery<'a> {
     pub discovered: DiscoveredRows,
@@ -69,6 +58,8 @@ pub struct Discovery<'a> {
     /// Which end of a blocking relation cannot move without the other. A parent cannot leave the source before its
     /// children, and a child cannot go back before its parent.
     pub waiting_end: End,
+    /// What to advise if a root is skipped because of a cycle of references.
+    pub cycle_remedy: &'static str,
     /// Notes to add to the run's report once these rows have been moved.
     pub notes: Vec<Note>,
     /// Archived rows that a restore must keep as older versions when it removes them.
@@ -116,7 +107,8 @@ impl<'a> Discovery<'a> {
     pub fn new(resolved: &ResolvedJob, discovered: DiscoveredRows) -> Self {
         let (stuck, refusals, notes, kept_as_versions) = Default::default();
         let needs_row_links = resolved.needs_row_links();
-        Self { discovered, stuck, refusals, needs_row_links, waiting_end: End::Parent, notes, kept_as_versions }
+        let (waiting_end, cycle_remedy) = (End::Parent, BREAK_THE_CYCLE);
+        Self { discovered, stuck, refusals, needs_row_links, waiting_end, cycle_remedy, notes, kept_as_versions }
     }
 
     /// Marks rows as refused. If a family has several, its root is skipped with the reason of the first.
@@ -131,8 +123,8 @@ impl<'a> Discovery<'a> {
         options: WalkOptions<'a>,
         max_family_rows: usize,
     ) -> Result<OrderedRows, BatchError> {
-        let (Self { discovered, mut stuck, refusals, needs_row_links, waiting_end, .. }, resolved) =
-            (self, options.resolved);
+        let Self { discovered, mut stuck, refusals, needs_row_links, waiting_end, cycle_remedy, .. } = self;
+        let resolved = options.resolved;
         stuck.extend(refusals.iter().enumerate().rev().map(|(n, row)| StuckRow {
             table: row.table,
             index: row.index,
@@ -150,11 +142,6 @@ impl<'a> Discovery<'a> {
         let mut row_graph = RowGraph::new(discovered.rows(), discovered.roots, &links.moving);
         let family_sizes = needs_sizes.then(|| row_graph.family_sizes());
 
-        let skip = |root: usize, reason, transient| SkippedRoot {
-            key: discovered.keys[ROOT].get(root).to_vec(),
-            reason,
-            transient,
-        };
         let too_large = family_sizes.iter().flatten().enumerate().filter(|&(_, &size)| size > max_family_rows);
         let mut skipped: Vec<SkippedRoot> = too_large
             .map(|(root, _)| SkippedRoot::too_large(discovered.keys[ROOT].get(root), max_family_rows))
@@ -162,11 +149,13 @@ impl<'a> Discovery<'a> {
         if skipped.is_empty() {
             let causes = row_graph.skipped_roots(std::mem::take(&mut links.stuck), &links.blocking);
             skipped.extend(causes.into_iter().map(|(root, cause)| {
-                skip(
-                    root as usize,
-                    cause.describe(resolved, &refusals),
-                    !matches!(cause, SkipCause::Cycle(_) | SkipCause::Refused(_)),
-                )
+                let (reason, transient) = match cause {
+                    SkipCause::Blocked(step) => (blocked_reason(resolved, step), true),
+                    SkipCause::ParentArchived(step) => (parent_archived_reason(resolved, step), true),
+                    SkipCause::Cycle(step) => (cycle_reason(resolved, step, cycle_remedy), false),
+                    SkipCause::Refused(index) => (refusals[index].reason.clone(), false),
+                };
+                SkippedRoot { key: discovered.keys[ROOT].get(root as usize).to_vec(), reason, transient }
             }));
         }
         if !skipped.is_empty() {
@@ -175,67 +164,6 @@ impl<'a> Discovery<'a> {
         let layers = links.layers(resolved, &heights);
         Ok(OrderedRows { discovered, layers, family_sizes: family_sizes.unwrap_or_default() })
     }
-}
-
-impl SkipCause<'_> {
-    /// The reason that users see next to the skipped row's key: why it was skipped, and what to do about it.
-    pub(super) fn describe(self, resolved: &ResolvedJob, refusals: &[RefusedRow]) -> String {
-        match self {
-            Self::Refused(index) => refusals[index].reason.clone(),
-            Self::Blocked(step) => blocked_reason(resolved, step),
-            Self::ParentArchived(step) => parent_archived_reason(resolved, step),
-            Self::Cycle(step) => cycle_reason(resolved, step),
-        }
-    }
-}
-
-/// The remedy says what `action: move` does in this mode, because it makes the job delete more rows.
-fn blocked_reason(resolved: &ResolvedJob, step: &Step) -> String {
-    let (child, relation) = (&resolved.graph.tables[step.edge.child].name, resolved.graph.describe(&step.edge));
-    let (moved, remedy) = match resolved.mode {
-        Mode::Archive => (
-            "archived",
-            "Archive or delete the referring row first, or set this relation to `action: move` to archive such \
-             rows too",
-        ),
-        Mode::Purge => (
-            "deleted",
-            "Archive or delete the referring row first, or set this relation to `action: move` to delete such rows too",
-        ),
-        Mode::CopyOnly => (
-            "copied",
-            "Set this relation to `action: move` to copy such rows too, but then archive and purge also delete them",
-        ),
-        // This is not reached, because a restore follows no relation to a table that only blocks.
-        Mode::Restore => ("restored", "Restore the referring row first"),
-    };
-    format!(
-        "a row of {child} that is not being {moved} refers to it or to one of its related rows ({relation}). {remedy}"
-    )
-}
-
-fn parent_archived_reason(resolved: &ResolvedJob, step: &Step) -> String {
-    let (parent, relation) = (&resolved.graph.tables[step.edge.parent].name, resolved.graph.describe(&step.edge));
-    let needed = match step.edge.parent {
-        ROOT => "that row".to_owned(),
-        _ => format!("the row of {} to which that row belongs", resolved.root().name()),
-    };
-    format!(
-        "it or one of its related rows refers to a row of {parent} that is still in the archive ({relation}). \
-         Restore {needed}, either first or in the same restore"
-    )
-}
-
-fn cycle_reason(resolved: &ResolvedJob, step: &Step) -> String {
-    let remedy = match resolved.mode {
-        Mode::Restore => "If you need these rows, copy them from the archive by hand",
-        _ => "Have the application break the cycle, or exclude the row in the job's filter",
-    };
-    format!(
-        "it or one of its related rows is in a cycle of references ({}), so no row of the cycle can be processed \
-         first. {remedy}",
-        resolved.graph.describe(&step.edge)
-    )
 }
 
 /// The links between a batch's discovered rows. The rows of all tables are numbered in one sequence.

@@ -4,7 +4,7 @@
 
 use super::{DeleteStatus, Recovery, drop_batch, recover, remove_own_copies};
 use crate::config::Config;
-use crate::engine::route::{Connections, Route};
+use crate::engine::connections::{Connections, Route};
 use crate::error::BatchError;
 use crate::locks::LockNames;
 use crate::session::{Role, Session, Side};

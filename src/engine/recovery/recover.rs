@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::decision::{self, DeleteStatus, RowAction, RowState};
 use crate::archive::{self, CopyState, OwnCopies, VersionReason};
 use crate::config::Mode;
-use crate::engine::route::Connections;
+use crate::engine::connections::Connections;
 use crate::error::BatchError;
 use crate::row::{Hash, KeySet, Lock, Projection, Tuples};
 use crate::session::Session;

@@ -23,9 +23,7 @@ pub fn ending(
         _ => how_to_resume,
     };
     let data_state = match (run.mode.copies(), run.mode.deletes()) {
-        (true, true) => {
-            "No row is lost: none was deleted without a committed copy, and none was separated from its related rows"
-        }
+        (true, true) => "No row is lost, because a row is deleted only after its copy is committed",
         (true, false) => "The source is unchanged",
         (false, _) => "Only rows that matched the filter were deleted, each together with all its related rows",
     };
@@ -67,11 +65,13 @@ pub fn ending(
             failed(&failure, &format!("{data_state}. {resume_advice} to resume, once you have fixed the cause."))
         }
     };
-    let mut done = format!(
-        "Done: {} ({} of {root_table}, plus related rows)",
-        pluralize(progress.rows, "row"),
-        pluralize(progress.roots_moved, "row")
-    );
+    let roots = format!("{} of {root_table}", pluralize(progress.roots_moved, "row"));
+    let mut done = match progress.rows.saturating_sub(progress.roots_moved) {
+        0 => format!("Done: {roots}"),
+        related => {
+            format!("Done: {} ({roots} and {})", pluralize(progress.rows, "row"), pluralize(related, "related row"))
+        }
+    };
     if progress.roots_held > 0 {
         done += &format!(", with {} of {root_table} skipped", pluralize(progress.roots_held, "row"));
     }

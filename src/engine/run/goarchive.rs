@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::control::{Interruption, Signals};
 use super::retry::with_retries;
 use super::spare_session::SpareSession;
-use crate::engine::route::Route;
+use crate::engine::connections::Route;
 use crate::row::{KeySet, Lock, Projection, Tuples};
 use crate::store::EventKind;
 use crate::tables::ResolvedJob;

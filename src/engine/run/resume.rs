@@ -31,11 +31,11 @@ pub async fn recover_all(
             abandon(batch).await?;
         }
         let how_far = match record.state {
-            BatchState::Discovered if record.mode.copies() => "had started but not copied",
-            BatchState::Copied => "had copied but not marked as completed",
-            _ => "had started but not finished",
+            BatchState::Discovered if record.mode.copies() => "before it had copied the batch's rows",
+            BatchState::Copied => "after copying the batch's rows, but before marking the batch as completed",
+            _ => "in the middle of that batch",
         };
-        let message = format!("Recovered batch {}, which run {} {how_far}", batch.id, record.run_id);
+        let message = format!("Recovered unfinished batch {}. Run {} ended {how_far}", batch.id, record.run_id);
         spare.signals.add_event(EventKind::Recovered, message);
         Ok(())
     };

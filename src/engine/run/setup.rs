@@ -4,8 +4,8 @@ use super::control::{Interruption, Signals};
 use super::retry::{RETRY_LIMIT, with_retries};
 use crate::archive::Archive;
 use crate::engine::batch::{AcceptedTriggers, Guards, PlanLimits, SchemaWatch};
+use crate::engine::connections::Route;
 use crate::engine::discover::{Direction, RootFilter, RowFinder};
-use crate::engine::route::Route;
 use crate::error::{BatchError, ServerName};
 use crate::locks::LockNames;
 use crate::mysql::{self, Server};
@@ -103,7 +103,7 @@ async fn read_tables(
     let watch = SchemaWatch::start(&mut from, &resolved, accepted).await?;
     let (mut limits, mut follows_copy_only) = (None, false);
     if let Some(plan) = plan {
-        limits = Some(PlanLimits::load(plan.clone(), &resolved, to.as_mut()).await?);
+        limits = Some(PlanLimits::load(plan.clone(), &route.tracking.endpoint.database, &resolved, to.as_mut()).await?);
     }
     if let Some(archive) = to.as_mut().filter(|_| run.mode.copies_to_archive()) {
         follows_copy_only =

@@ -8,9 +8,9 @@ use sqlx::QueryBuilder;
 use super::users::User;
 use crate::mysql;
 use crate::store::UtcTime;
+use crate::store::column_types::stored_as_text;
 use crate::store::page::and;
 use crate::store::pool::store_part;
-use crate::store::stored::stored_as_text;
 
 /// An SQL condition that is true if the credential `c` is still valid. A session also ends after twelve hours without
 /// use.

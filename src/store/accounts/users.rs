@@ -5,8 +5,8 @@ use sqlx::MySqlConnection;
 
 use crate::mysql;
 use crate::store::UtcTime;
+use crate::store::column_types::stored_as_text;
 use crate::store::pool::store_part;
-use crate::store::stored::stored_as_text;
 
 /// A user's role. Each role has all the permissions of the roles before it.
 #[derive(

@@ -4,7 +4,7 @@ use super::Ledger;
 use crate::mysql::{self, Connection, ErrorClass, TextRow, literal, qualified};
 use crate::row::Layout;
 use crate::schema::{Column, Table};
-use crate::store::stored::json_literal;
+use crate::store::column_types::json_literal;
 
 impl Ledger {
     pub async fn save_layouts(&self, connection: &mut Connection, layouts: &[&Layout]) -> mysql::Result<()> {

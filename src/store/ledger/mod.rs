@@ -1,7 +1,7 @@
 //! The ledger: every pass and batch, with the keys and checksums of the rows that it copied.
 
 mod batch;
-mod checkpoints;
+mod batch_list;
 mod history;
 mod inventory;
 pub mod job_log;
@@ -14,7 +14,7 @@ mod writer;
 
 pub(super) use batch::parse_tables;
 pub use batch::{BatchRecord, BatchState, BatchTable, Copies, KeyPart, Manifest, Timings, archived_by};
-pub use checkpoints::{Checkpoint, CheckpointFilter};
+pub use batch_list::{Checkpoint, CheckpointFilter};
 pub use history::{Entry, History, KEY_LISTS_PER_REQUEST, RootKeyRange, Version};
 pub use inventory::CopiedBatch;
 pub use moves::Move;

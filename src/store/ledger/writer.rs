@@ -8,8 +8,8 @@ use super::{BatchRecord, BatchState, KeyPart, Manifest, SkippedRow, Timings, ski
 use crate::config::Mode;
 use crate::mysql::{self, Connection, ErrorClass, Server, ident, literal};
 use crate::row::KeyBounds;
+use crate::store::column_types::json_literal;
 use crate::store::sources::Source;
-use crate::store::stored::json_literal;
 use crate::store::{BatchId, JobId, PassId, Progress, Run, RunId};
 
 /// "Subquery returns more than 1 row". The fence raises this error to abort the statements that follow it.

@@ -6,10 +6,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::reading::Plans;
-use super::roots::delete_list;
+use super::roots::delete_lists;
+use super::uncopied::UncopiedRows;
 use super::{Basis, Plan, PlanTable};
 use crate::config::Mode;
 use crate::mysql;
+use crate::row::Tuples;
 use crate::store::binding::{Record, bind};
 use crate::store::ledger::ListPart;
 use crate::store::{Actor, JobOnSource, Json, PlanId, Store, audit_log};
@@ -92,7 +94,7 @@ impl<'a> Plans<'a> {
         if self.store.execute(claim.bind(&token).bind(id)).await?.rows_affected() == 0 {
             return Ok(None);
         }
-        self.store.transaction(async |connection| delete_list(connection, id).await).await?;
+        self.store.transaction(async |connection| delete_lists(connection, id).await).await?;
         let (part, rows) = Default::default();
         Ok(self.get(id).await?.map(|plan| Builder { store: self.store, plan, token, part, rows }))
     }
@@ -107,6 +109,18 @@ impl Builder<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Records rows of a table that have no identical copy in the archive.
+    pub async fn add_uncopied(&self, table: &str, keys: &Tuples) -> mysql::Result<()> {
+        let list = UncopiedRows::new(&self.store.endpoint.database, self.plan.id, table);
+        self.store.transaction(async |connection| list.add(connection, keys).await).await
+    }
+
+    /// Forgets the keys that have been added, so that the rows can be counted again.
+    pub async fn start_over(&self) -> mysql::Result<()> {
+        self.part.take();
+        self.store.transaction(async |connection| delete_lists(connection, self.plan.id).await).await
     }
 
     /// Writes the progress so far. Returns false if the plan was cancelled, or this builder was declared dead.
@@ -150,10 +164,10 @@ impl Builder<'_> {
         self.update_if_claimed(sqlx::query(sqlx::AssertSqlSafe(sql))).await.map(drop)
     }
 
-    /// Deletes the root keys that were written, if the plan has failed.
+    /// Deletes the keys that were written, if the plan has failed.
     pub async fn discard(&self) -> mysql::Result<()> {
         match self.store.plans().get(self.plan.id).await?.is_some_and(|plan| plan.state == super::PlanState::Failed) {
-            true => self.store.transaction(async |connection| delete_list(connection, self.plan.id).await).await,
+            true => self.start_over().await,
             false => Ok(()),
         }
     }

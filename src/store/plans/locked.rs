@@ -3,7 +3,7 @@
 use sqlx::{MySql, Transaction};
 
 use super::reading::Plans;
-use super::roots::delete_list;
+use super::roots::delete_lists;
 use super::{Plan, ReviewAction};
 use crate::mysql;
 use crate::store::runs::{self, RunRequest};
@@ -62,7 +62,7 @@ impl LockedPlan<'_> {
     }
 
     pub async fn delete_root_list(&mut self) -> mysql::Result<()> {
-        delete_list(&mut self.transaction, self.plan.id).await
+        delete_lists(&mut self.transaction, self.plan.id).await
     }
 
     pub async fn count_comments(&mut self) -> mysql::Result<i64> {

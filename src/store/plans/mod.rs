@@ -7,6 +7,7 @@ mod reading;
 mod reviews;
 mod roots;
 mod rules;
+mod uncopied;
 mod usage;
 
 pub use building::{BuildResult, Builder, Proposal};
@@ -15,4 +16,5 @@ pub use plan::{Approval, Basis, GROWTH_ALLOWED_PERCENT, Plan, PlanState, PlanTab
 pub use reading::PlanFilter;
 pub use reviews::{ReviewAction, ReviewEntry};
 pub use rules::{RuleEntry, RuleScope, RuleTerms};
+pub use uncopied::UncopiedRows;
 pub use usage::Usage;

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Mode;
 use crate::schema::SchemaFingerprint;
 use crate::store::binding::{binding_columns, join_binding};
-use crate::store::stored::stored_as_text;
+use crate::store::column_types::stored_as_text;
 use crate::store::{Binding, Json, Origin, PlanId, RunId, UtcTime};
 
 /// By how many percent a run may exceed a table's reviewed count. Related rows can be added between review and run.

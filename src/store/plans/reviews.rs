@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::reading::Plans;
 use crate::mysql;
-use crate::store::stored::stored_as_text;
+use crate::store::column_types::stored_as_text;
 use crate::store::{PlanId, UtcTime};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, schemars::JsonSchema)]

@@ -30,7 +30,9 @@ impl Plans<'_> {
     }
 }
 
-pub(super) async fn delete_list(connection: &mut Connection, plan: PlanId) -> mysql::Result<()> {
-    sqlx::query("DELETE FROM rowferry_plan_roots WHERE plan_id = ?").bind(plan).execute(connection).await?;
+/// Deletes the plan's root keys, and its list of rows without a copy.
+pub(super) async fn delete_lists(connection: &mut Connection, plan: PlanId) -> mysql::Result<()> {
+    sqlx::query("DELETE FROM rowferry_plan_roots WHERE plan_id = ?").bind(plan).execute(&mut *connection).await?;
+    sqlx::query("DELETE FROM rowferry_plan_uncopied WHERE plan_id = ?").bind(plan).execute(connection).await?;
     Ok(())
 }

@@ -12,8 +12,6 @@ use crate::store::{BatchId, BatchState, BatchTable, PlanId};
 pub struct Usage {
     /// The number of rows in completed batches, by table.
     pub completed: HashMap<String, u64>,
-    /// How many of the completed rows had an identical copy, by table.
-    copies: HashMap<String, u64>,
     /// Batches whose delete may or may not have committed.
     pub unfinished: HashMap<BatchId, Vec<BatchTable>>,
 }
@@ -41,7 +39,6 @@ impl Usage {
         self.unfinished.remove(&batch);
         for table in tables {
             *self.completed.entry(table.table.clone()).or_default() += table.rows;
-            *self.copies.entry(table.table.clone()).or_default() += table.found;
         }
     }
 
@@ -49,12 +46,6 @@ impl Usage {
     pub fn max_deleted(&self, table: &str) -> u64 {
         let unfinished = self.unfinished.values().flatten().filter(|part| part.table == table);
         self.completed.get(table).unwrap_or(&0) + unfinished.map(|part| part.rows).sum::<u64>()
-    }
-
-    /// How many of the rows that have been or may have been deleted had no identical copy.
-    pub fn without_copy(&self, table: &str) -> u64 {
-        let unfinished = self.unfinished.values().flatten().filter(|part| part.table == table);
-        self.max_deleted(table) - self.copies.get(table).unwrap_or(&0) - unfinished.map(|part| part.found).sum::<u64>()
     }
 }
 

@@ -5,9 +5,9 @@ use sqlx::QueryBuilder;
 
 use super::Run;
 use crate::mysql;
+use crate::store::column_types::stored_as_text;
 use crate::store::page::and;
 use crate::store::pool::store_part;
-use crate::store::stored::stored_as_text;
 use crate::store::{JobId, Page, PageRequest, RunId, UtcTime};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, schemars::JsonSchema)]

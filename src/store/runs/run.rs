@@ -4,7 +4,7 @@ use super::Progress;
 use crate::config::Mode;
 use crate::exit_code::ExitCode;
 use crate::store::binding::{binding_columns, join_binding};
-use crate::store::stored::stored_as_text;
+use crate::store::column_types::stored_as_text;
 use crate::store::{Binding, JobId, Json, Origin, PassId, PlanId, RunId, UtcTime};
 
 /// A run whose heartbeat is older than this is considered hung or dead.

@@ -1,8 +1,11 @@
 //! Proposing, reviewing and running a plan, and lifting a review rule.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use super::launch::{Launch, Launched, launch};
 use crate::accounts::digest;
-use crate::config::{Config, Job, Mode};
+use crate::config::Mode;
 use crate::plan::{self, KeyLookup, PlanDetails, RefreshDepth, ReviewError, Rule};
 use crate::store::plans::{Plan, PlanState, Proposal, ReviewAction};
 use crate::store::{PlanId, RunOptions};
@@ -38,14 +41,26 @@ pub async fn details(app: &App, id: PlanId) -> Result<PlanDetails, Problem> {
     Ok(PlanDetails::read(&app.store, plan?).await?)
 }
 
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewPlan {
+    /// `archive` or `purge`.
+    pub mode: Mode,
+    /// Allows DELETE triggers to fire when the plan runs.
+    #[serde(default)]
+    pub force_triggers: bool,
+}
+
 /// `key` is the idempotency key. Without one, an identical plan that is still building is returned instead.
 pub async fn propose(
     app: &App,
     auth: &Authentication,
-    (config, job): (&Config, &Job),
-    (mode, force_triggers): (Mode, bool),
+    job: &str,
+    NewPlan { mode, force_triggers }: NewPlan,
     key: Option<&str>,
 ) -> Result<Plan, Problem> {
+    let config = &app.config();
+    let job = config.job(job)?;
     if !mode.deletes_in_source() {
         return Err(Problem::invalid(format!(
             "{mode} deletes nothing from the source, so it needs no plan. Choose archive or purge"

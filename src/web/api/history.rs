@@ -9,7 +9,7 @@ use crate::store::ledger::{Checkpoint, SkippedEntry};
 use crate::store::runs::Event;
 use crate::web::input::Paging;
 use crate::web::job_or_run::JobOrRun;
-use crate::web::operation::Operation;
+use crate::web::openapi_operation::Operation;
 use crate::web::queries::CheckpointQuery;
 use crate::web::{App, Problem, Route};
 

@@ -7,7 +7,7 @@ use crate::config::{Job, Setting};
 use crate::graph::Graph;
 use crate::store::Run;
 use crate::web::actions::preview::{DryRun, dry_run};
-use crate::web::operation::Operation;
+use crate::web::openapi_operation::Operation;
 use crate::web::queries::ModeQuery;
 use crate::web::{App, Problem, Route};
 

@@ -6,7 +6,7 @@ use crate::accounts::Role;
 use crate::locks::LockHolder;
 use crate::store::{Run, RunId};
 use crate::web::actions::unlock;
-use crate::web::operation::Operation;
+use crate::web::openapi_operation::Operation;
 use crate::web::{App, Authentication, Problem, Route};
 
 pub fn routes() -> Vec<Route> {

@@ -7,14 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::listing::listing;
 use super::runs;
 use crate::accounts::Role;
-use crate::config::Mode;
 use crate::plan;
 use crate::plan::{KeyLookup, PlanDetails, Record, RefreshDepth, Rule};
 use crate::store::plans::{Plan, ReviewAction};
 use crate::store::{PlanId, Run};
-use crate::web::actions::plans;
+use crate::web::actions::plans::{self, NewPlan};
 use crate::web::input::Paging;
-use crate::web::operation::Operation;
+use crate::web::openapi_operation::Operation;
 use crate::web::queries::PlanQuery;
 use crate::web::{App, Authentication, Problem, Route, client};
 
@@ -85,16 +84,6 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct NewPlan {
-    /// `archive` or `purge`.
-    mode: Mode,
-    /// Allows DELETE triggers to fire when the plan runs.
-    #[serde(default)]
-    force_triggers: bool,
-}
-
 async fn propose(
     app: Data<App>,
     auth: Authentication,
@@ -102,9 +91,7 @@ async fn propose(
     name: Path<String>,
     body: Json<NewPlan>,
 ) -> Result<HttpResponse, Problem> {
-    let (config, key) = (app.config(), client::header(&request, "idempotency-key"));
-    let plan =
-        plans::propose(&app, &auth, (&config, config.job(&name)?), (body.mode, body.force_triggers), key).await?;
+    let plan = plans::propose(&app, &auth, &name, *body, client::header(&request, "idempotency-key")).await?;
     let location = (header::LOCATION, format!("/api/v1/plans/{}", plan.id));
     Ok(HttpResponse::build(StatusCode::CREATED)
         .insert_header(location)

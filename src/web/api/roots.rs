@@ -10,7 +10,7 @@ use crate::accounts::Role;
 use crate::find::{RelatedRows, RowLocation};
 use crate::store::Run;
 use crate::web::actions::find::{self, FamilyQuery, Restore, Search};
-use crate::web::operation::Operation;
+use crate::web::openapi_operation::Operation;
 use crate::web::{App, Authentication, Problem, Route, client};
 
 pub fn routes() -> Vec<Route> {

@@ -11,7 +11,7 @@ use crate::store::{Pace, RequestedState, Run, RunId, RunOptions};
 use crate::web::actions::control;
 use crate::web::actions::launch::{self, Launch, Launched};
 use crate::web::input::Paging;
-use crate::web::operation::Operation;
+use crate::web::openapi_operation::Operation;
 use crate::web::queries::RunQuery;
 use crate::web::{App, Authentication, Problem, Route, client};
 

@@ -8,7 +8,7 @@ use super::listing::listing;
 use crate::accounts::{Role, User};
 use crate::store::audit_log::AuditEntry;
 use crate::web::input::Paging;
-use crate::web::operation::Operation;
+use crate::web::openapi_operation::Operation;
 use crate::web::queries::AuditQuery;
 use crate::web::{App, Authentication, Problem, Route};
 

@@ -9,7 +9,7 @@ use crate::config::Mode;
 use crate::store::validations::Validation;
 use crate::web::actions::validate::{Validated, validate};
 use crate::web::input::Paging;
-use crate::web::operation::Operation;
+use crate::web::openapi_operation::Operation;
 use crate::web::{App, Authentication, Problem, Route};
 
 pub fn routes() -> Vec<Route> {

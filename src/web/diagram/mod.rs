@@ -10,6 +10,7 @@ mod tree;
 use askama::Template;
 
 use super::filters;
+use crate::config::Mode;
 use crate::graph::{Graph, ROOT};
 pub use annotations::Annotations;
 
@@ -21,6 +22,8 @@ pub struct Diagram {
     root_table: String,
     copy_order: Vec<String>,
     delete_order: Vec<String>,
+    /// False for a purge, which has no copy order to show.
+    copies: bool,
     has_references: bool,
     has_blockers: bool,
 }
@@ -32,6 +35,7 @@ impl Diagram {
             root_table: graph.tables[ROOT].name.clone(),
             copy_order: graph.moving_names().map(str::to_owned).collect(),
             delete_order: graph.moving_names().rev().map(str::to_owned).collect(),
+            copies: annotations.mode.is_none_or(Mode::copies),
             has_references: entries.iter().any(|entry| entry.is_reference),
             has_blockers: entries.iter().any(|entry| entry.blocks),
             layout: layout::place(entries),

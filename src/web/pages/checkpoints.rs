@@ -7,6 +7,7 @@ use askama_web::WebTemplate;
 use strum::VariantArray;
 
 use crate::accounts::Role;
+use crate::config::Mode;
 use crate::store::ledger::Checkpoint;
 use crate::store::{BatchId, BatchState, Page, Run};
 use crate::web::input::Paging;
@@ -32,6 +33,12 @@ struct CheckpointsPage {
     job_or_run: JobOrRun,
     query: CheckpointQuery,
     page: Page<Checkpoint>,
+}
+
+impl CheckpointsPage {
+    fn is_for_restore(&self) -> bool {
+        self.job_or_run.run().is_some_and(|run| run.mode == Mode::Restore)
+    }
 }
 
 async fn list(

@@ -13,7 +13,7 @@ use crate::locks::LockHolder;
 use crate::store::{Run, RunState};
 use crate::web::actions::unlock::{self, JobBlocker};
 use crate::web::live;
-use crate::web::topics::Snapshot;
+use crate::web::live_topics::Snapshot;
 use crate::web::{App, Authentication, PageContext, Problem, Route, filters, input, reply};
 
 pub fn routes() -> Vec<Route> {

@@ -15,8 +15,8 @@ use crate::store::plans::{Plan, PlanState};
 use crate::store::runs::RunFilter;
 use crate::store::{Origin, PageRequest, Run, RunState, UtcTime};
 use crate::web::live;
+use crate::web::live_topics::Snapshot;
 use crate::web::run_status::Tone;
-use crate::web::topics::Snapshot;
 use crate::web::{App, Authentication, PageContext, Problem, Route, filters};
 use crate::wording::pluralize;
 

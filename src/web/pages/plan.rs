@@ -19,8 +19,8 @@ use crate::web::actions::plans;
 use crate::web::actions::validate::failures_by_table;
 use crate::web::diagram::{Annotations, Diagram};
 use crate::web::live;
+use crate::web::live_topics::Snapshot;
 use crate::web::run_status::Status;
-use crate::web::topics::Snapshot;
 use crate::web::{App, Authentication, PageContext, Problem, Route, filters, input, reply};
 
 const REFRESH_INTERVAL: Duration = Duration::from_millis(250);

@@ -14,7 +14,7 @@ use crate::plan;
 use crate::plan::Rule;
 use crate::store::plans::{Plan, PlanState};
 use crate::store::{Page, Run};
-use crate::web::actions::plans;
+use crate::web::actions::plans::{self, NewPlan};
 use crate::web::input::Paging;
 use crate::web::queries::PlanQuery;
 use crate::web::run_status::Status;
@@ -80,8 +80,8 @@ async fn propose(
     name: Path<String>,
     form: Form<ProposalForm>,
 ) -> Result<HttpResponse, Problem> {
-    let (config, proposal) = (app.config(), (form.mode, form.force_triggers));
-    let plan = plans::propose(&app, &auth, (&config, config.job(&name)?), proposal, Some(&form.key)).await?;
+    let new_plan = NewPlan { mode: form.mode, force_triggers: form.force_triggers };
+    let plan = plans::propose(&app, &auth, &name, new_plan, Some(&form.key)).await?;
     Ok(reply::redirect(&format!("/plans/{}", plan.id)))
 }
 

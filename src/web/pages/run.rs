@@ -17,7 +17,7 @@ use crate::store::{
 };
 use crate::web::chart::Chart;
 use crate::web::live;
-use crate::web::topics::Snapshot;
+use crate::web::live_topics::Snapshot;
 use crate::web::{App, Authentication, PageContext, Problem, Route, filters};
 
 /// How often the run's row is read. The lists and the chart cost more, so they have a longer interval.

@@ -7,7 +7,7 @@ use askama_web::WebTemplate;
 use serde::Deserialize;
 
 use crate::accounts::{Role, User};
-use crate::web::{Access, App, Authentication, Problem, Route, client, filters, links, reply, session};
+use crate::web::{Access, App, Authentication, Problem, Route, client, filters, links, reply, session_cookie};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -71,7 +71,7 @@ async fn set_up(app: Data<App>, request: HttpRequest, form: Form<Setup>) -> Resu
 async fn sign_out(app: Data<App>, request: HttpRequest, auth: Authentication) -> actix_web::Result<HttpResponse> {
     app.accounts.revoke(&auth.actor(), auth.credential_id, Some(&auth.user)).await.map_err(Problem::from)?;
     let mut response = reply::redirect("/login");
-    response.add_cookie(&session::removal(&request))?;
+    response.add_cookie(&session_cookie::removal(&request))?;
     Ok(response)
 }
 
@@ -102,6 +102,6 @@ pub async fn start_session(
     mut response: HttpResponse,
 ) -> Result<HttpResponse, Problem> {
     let secret = App::of(request).accounts.start_session(user, &client::address(request)).await?;
-    response.add_cookie(&session::cookie(request, &secret)).expect("a secret is hex");
+    response.add_cookie(&session_cookie::cookie(request, &secret)).expect("a secret is hex");
     Ok(response)
 }

@@ -140,7 +140,7 @@ fn a_failed_run_says_why_and_skipped_rows_are_listed() {
         .wait_for("skipped 10 rows of orders")
         .click("All skipped rows")
         .wait_for("parcels.shipment_id")
-        .wait_for("set that relation to action: move")
+        .wait_for("To archive and delete the referring rows too, set action: move and run rowferry prepare")
         .inspect("held");
     browser.open("/").wait_for("Nothing needs attention.").inspect("overview");
     browser.click("All runs").inspect("runs").fill("State", "failed").click("Filter").wait_for("Clear");

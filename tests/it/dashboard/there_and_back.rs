@@ -66,7 +66,7 @@ fn the_search_box_finds_a_root_shows_its_family_and_restores_it() {
         .fill("Type job", "job")
         .click("Restore");
     browser.wait_for("Restored 133 rows").wait_for("INSERT triggers may fire");
-    browser.open("/runs/2/timeline").wait_for("Done: 7 rows (1 row of orders, plus related rows)");
+    browser.open("/runs/2/timeline").wait_for("Done: 7 rows (1 row of orders and 6 related rows)");
     browser.open("/runs/2/held").wait_for("stays in the archive");
     assert!(w.rows(&w.source) == before && w.rows(&w.destination).is_empty());
     browser.open("/audit-log").wait_for("row 7 of orders in the archive").wait_for("restore of job: keys 7 of orders");

@@ -56,9 +56,11 @@ fn a_full_destination_stops_the_run_and_it_goes_on_once_there_is_room() {
     w.destination.sql("SET GLOBAL innodb_file_per_table = OFF");
     w.create("CREATE TABLE t (id INT PRIMARY KEY, v MEDIUMTEXT)");
     w.destination.sql("SET GLOBAL innodb_file_per_table = ON");
-    w.source.load(&format!("INSERT INTO t SELECT n, REPEAT('a', 200000 + n) FROM {}", numbers(120)));
+    // These values fit in their rows. Values that are stored off the page also use up the space that InnoDB reserves
+    // for rollbacks, and MariaDB then aborts.
+    w.source.load(&format!("INSERT INTO t SELECT n, REPEAT('a', 3000 + n) FROM {}", numbers(4000)));
     w.job("t", "1=1", []);
-    w.config["processing"]["batch_size"] = json!(5);
+    w.config["processing"]["batch_size"] = json!(200);
     w.expect_everything();
     w.run("archive").assert_code(1).assert_says("full");
     w.assert_unharmed();

@@ -200,6 +200,7 @@ impl Browser {
         let clip = self
             .script("return {x: 0, y: 0, scale: 1, width: innerWidth, height: document.documentElement.scrollHeight}");
         let shot = self.devtools("Page.captureScreenshot", json!({"captureBeyondViewport": true, "clip": clip}));
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, base64::prelude::BASE64_STANDARD.decode(shot["data"].as_str().unwrap()).unwrap()).unwrap();
     }
 

@@ -52,8 +52,11 @@ impl Trial<'_> {
         } else {
             assert_eq!(&source - &truth, Rows::new(), "deleted rows have come back: {outcome}");
             assert_eq!(&truth - &source, Rows::new(), "rows have not come back: {outcome}");
-            // A restore may be killed after it has finished, and the next one then finds nothing to do.
-            if !outcome.output().contains("No row in the archive matches") {
+            if outcome.code == Some(7) && outcome.output().contains("moved aside for newer rows") {
+                // Rowferry cannot know that the rows which a conflict moved aside were only outdated copies.
+                assert!(!self.in_versions_tables("_rowferry_reason = 'conflict'").is_empty(), "{outcome}");
+            } else if !outcome.output().contains("No row in the archive matches") {
+                // A restore may be killed after it has finished, and the next one then finds nothing to do.
                 outcome.assert_ok();
             }
             self.tally.add(Count::ExactRestores, 1);

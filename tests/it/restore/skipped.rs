@@ -114,7 +114,7 @@ fn the_dashboard_predicts_a_skipped_root_and_does_not_call_its_restore_done() {
         .wait_for("row 1 of orders")
         .inspect("restore-skips");
     browser.fill("Type job", "job").click("Restore").wait_for("Incomplete").wait_for("Nothing was restored");
-    browser.wait_for("row 2 of orders has changed").inspect("run-incomplete");
+    browser.wait_for("Row 2 of orders has changed").inspect("run-incomplete");
     browser.open("/").wait_for("Run 2 of job");
     browser
         .open("/jobs/job/restore?key=2")

@@ -31,19 +31,43 @@ fn a_purge_approved_as_copied_skips_each_root_whose_copy_has_changed_or_gone() {
 }
 
 #[test]
-fn a_purge_of_rows_that_were_partly_copied_deletes_no_more_without_a_copy_than_it_showed() {
-    let mut w = World::shop(30);
-    w.config["processing"] = json!({"batch_size": 3, "workers": 2, "sleep_seconds": 0});
-    let early = |config: &mut Value| config["jobs"]["job"]["where"] = json!("status = 'closed' AND id <= 15");
-    run_elsewhere(&w, early, "copy-only -j job").assert_ok();
+fn a_purge_of_rows_that_were_partly_copied_deletes_without_a_copy_only_the_rows_that_had_none() {
+    // A blocking relation makes the plan find the rows as a run does, instead of counting them with joins.
+    for is_counted_with_joins in [true, false] {
+        let mut w = World::shop(30);
+        w.config["processing"] = json!({"batch_size": 3, "workers": 2, "sleep_seconds": 0});
+        if !is_counted_with_joins {
+            w.source.sql("CREATE TABLE disputes (id INT PRIMARY KEY, order_id INT, KEY (order_id))");
+            let relation =
+                json!({"table": "disputes", "primary_key": "id", "foreign_key": "order_id", "action": "block"});
+            w.config["jobs"]["job"]["relations"].as_array_mut().unwrap().push(relation);
+        }
+        let early = |config: &mut Value| config["jobs"]["job"]["where"] = json!("status = 'closed' AND id <= 15");
+        run_elsewhere(&w, early, "copy-only -j job").assert_ok();
+        w.source.sql("UPDATE orders SET note = 'before the review' WHERE id = 7");
+        let team = Team::of(&w);
+        let plan = team.approved("purge");
+        w.source.sql("UPDATE orders SET note = 'refund due' WHERE id = 1; INSERT INTO items VALUES (9000, 17, 'late')");
+        w.destination.load("DELETE FROM items WHERE id = 20; DELETE FROM orders WHERE id = 4");
+        team.run(&plan, "done");
+        assert_eq!(w.source.column("SELECT id FROM orders WHERE status = 'closed' ORDER BY id"), ["1", "2", "4", "17"]);
+    }
+}
+
+#[test]
+fn rows_without_a_copy_are_told_apart_by_the_whole_of_a_long_key() {
+    let mut w = World::new();
+    w.create("CREATE TABLE files (path VARCHAR(200) PRIMARY KEY, n INT)");
+    w.source.sql(
+        "INSERT INTO files SELECT CONCAT(REPEAT('x', 150), n), n FROM (SELECT 1 n UNION SELECT 2 UNION SELECT 3) t",
+    );
+    w.job("files", "n > 0", [])["primary_key"] = json!("path");
+    run_elsewhere(&w, |config| config["jobs"]["job"]["where"] = json!("n < 3"), "copy-only -j job").assert_ok();
     let team = Team::of(&w);
     let plan = team.approved("purge");
-    w.source.sql("UPDATE orders SET note = 'refund due' WHERE id = 1");
-    w.destination.load("DELETE FROM items WHERE id = 20");
+    w.destination.sql("DELETE FROM files WHERE n = 1");
     team.run(&plan, "done");
-    assert_eq!(w.source.count("orders WHERE id = 1"), 1);
-    // The plan showed 30 items as gone for good.
-    assert_eq!(w.source.count("orders WHERE status = 'closed'"), 2);
+    assert_eq!(w.source.column("SELECT n FROM files"), ["1"]);
 }
 
 #[test]

@@ -11,8 +11,8 @@ fn only_other_reviewers_approve_and_each_counts_once() {
     let plan = team.propose("purge");
     let approve = |client: &Client| client.post(&at(&plan, "/approve"), json!({}));
 
-    approve(&team.operator).assert_status(403).assert_says("author");
-    team.site.session("admin").submit("/plans/1/approve", &[]).assert_status(403).assert_says("author");
+    approve(&team.operator).assert_status(403).assert_says("your own plan");
+    team.site.session("admin").submit("/plans/1/approve", &[]).assert_status(403).assert_says("your own plan");
     approve(&lesser).assert_status(403);
     lesser.post(&at(&plan, "/cancel"), json!({})).assert_status(403);
     let mut statuses = std::thread::scope(|scope| {

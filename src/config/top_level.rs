@@ -93,8 +93,8 @@ impl Config {
 }
 
 impl Safety {
-    pub(super) fn read(site: &Block) -> Self {
-        let block = site.block("safety", &["disable_foreign_key_checks", "allow_non_durable_destination"]);
+    pub(super) fn read(top_level: &Block) -> Self {
+        let block = top_level.block("safety", &["disable_foreign_key_checks", "allow_non_durable_destination"]);
         let flag = |key| block.get(key).and_then(|field| field.flag());
         Self {
             disable_foreign_key_checks: flag("disable_foreign_key_checks").unwrap_or(true),
@@ -104,8 +104,8 @@ impl Safety {
 }
 
 impl Server {
-    pub(super) fn read(site: &Block) -> Self {
-        let block = site.block("server", &["listen", "public_url"]);
+    pub(super) fn read(top_level: &Block) -> Self {
+        let block = top_level.block("server", &["listen", "public_url"]);
         let address = |text: &str| match text.rsplit_once(':') {
             Some((host, port)) if !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok() => {
                 Ok(text.to_owned())

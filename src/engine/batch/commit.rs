@@ -1,7 +1,7 @@
 //! Commits a batch's verified copies, and returns the proof that is required to delete its rows.
 
 use crate::archive::BatchWriter;
-use crate::engine::route::Connections;
+use crate::engine::connections::Connections;
 use crate::error::BatchError;
 use crate::store::ledger::Rewrite;
 use crate::store::{BatchId, BatchState, BatchTable, Ledger};

@@ -1,7 +1,7 @@
 //! Supplies the keys of the roots that a pass works through, one page at a time.
 
 use super::scan::Scanner;
-use crate::engine::route::Route;
+use crate::engine::connections::Route;
 use crate::error::BatchError;
 use crate::locks::{LockNames, Slot};
 use crate::row::{Layout, Tuples};
